@@ -65,7 +65,7 @@ test_lint() {
   need_python_linters
   say "linting"
   cargo fmt --all --check
-  biome ci --error-on-warnings .
+  biome ci --colors=off --error-on-warnings .
   "$PYTHON_BIN/ruff" check --quiet .
   "$PYTHON_BIN/ruff" format --quiet --check .
   # Each folder of tools is a program of its own, and two may have a module of the same name.
