@@ -1,0 +1,48 @@
+"""Regenerate examples/kernels/*.mir: what clang 22 and llc 22 select from each C source."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+KERNELS = Path(__file__).resolve().parents[2] / "examples" / "kernels"
+TRIPLE = "amdgcn-amd-amdhsa"
+
+
+def llvm(tool: str, *args: str, text: str = "") -> str:
+    program = shutil.which(f"{tool}-22")
+    if not program:
+        raise SystemExit(f"{tool}-22 is missing: install llvm-22 and clang-22")
+    command = [program, *args, "-o", "-"]
+    done = subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, cwd=KERNELS)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(command)} failed")
+    return done.stdout
+
+
+def select(source: Path) -> str:
+    title, gpu_line = source.read_text().splitlines()[:2]
+    gpu = gpu_line.removeprefix("// GPU: ")
+    flags = ["-nogpulib", "-O2", "-fno-ident", "-fno-strict-aliasing", "-fno-discard-value-names"]
+    ir = llvm("clang", "-target", TRIPLE, f"-mcpu={gpu}", *flags, "-S", "-emit-llvm", source.name)
+    # Without these attributes, -mcpu decides.
+    ir = re.sub(r' "target-(cpu|features)"="[^"]*"', "", ir)
+    target = [f"-mtriple={TRIPLE}", f"-mcpu={gpu}"]
+    mir = llvm("llc", *target, "-stop-before=si-fix-sgpr-copies", "-simplify-mir", text=ir)
+    # The body gives each register's class again.
+    mir = re.sub(r"^registers:\n(?:  .*\n)*", "", mir, flags=re.MULTILINE)
+    mir = re.sub(r" +$", "", mir, flags=re.MULTILINE)
+    return (
+        f"# RUN: wavemir {' '.join(target)} %s\n"
+        f"# {title.removeprefix('// ')}\n"
+        f"# Selected by LLVM 22 from {source.name}.\n{mir}"
+    )
+
+
+def main() -> None:
+    for source in sorted(KERNELS.glob("*.c")):
+        source.with_suffix(".mir").write_text(select(source))
+
+
+if __name__ == "__main__":
+    main()
