@@ -1,0 +1,59 @@
+//! Facts about AMD GPUs: processors, opcodes and registers.
+//!
+//! `tools/isa` generates `data/` from LLVM 22. The tables are read in place, so there is no set-up.
+
+mod opcode;
+mod operand;
+mod regclass;
+mod register;
+mod subreg;
+mod table;
+mod target;
+
+pub use opcode::{Image, Kind, Opcode, OpcodeMap, Trait};
+pub use operand::{OpName, OperandInfo, OperandType, ValueType};
+pub use regclass::{RegClass, RegMask};
+pub use register::{PhysReg, RegFile, UNIT_COUNT};
+pub use subreg::{LaneMask, SubReg};
+pub use target::{Feature, Generation, Gpu, Os, Target};
+
+macro_rules! constants {
+    ($(#[$attribute:meta])* $module:ident, $list:literal) => {
+        $(#[$attribute])*
+        pub mod $module {
+            include!(concat!(env!("OUT_DIR"), "/", $list, ".rs"));
+        }
+    };
+}
+
+constants!(
+    /// Pseudo opcodes, spelt as in MIR: `op::V_MOV_B32_e32`.
+    #[allow(non_upper_case_globals)]
+    op,
+    "opcodes"
+);
+constants!(
+    /// Special registers: `reg::EXEC`. For the others, see [`PhysReg::sgpr`] and its siblings.
+    reg,
+    "registers"
+);
+constants!(
+    /// Register classes: `class::VGPR_32`.
+    class,
+    "classes"
+);
+constants!(
+    /// Sub-register indices: `sub::SUB0_SUB1`.
+    sub,
+    "subregs"
+);
+constants!(
+    /// Subtarget features: `feature::VOP3_LITERAL`, `feature::HAS_16_BIT_INSTS`.
+    feature,
+    "features"
+);
+constants!(
+    /// Register masks of calls: `mask::CSR_AMDGPU`.
+    mask,
+    "masks"
+);

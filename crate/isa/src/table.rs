@@ -1,0 +1,161 @@
+//! Readers for the three file forms in `data/`: columns, rows of any length, and name lists.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+pub trait Cell: Copy + 'static {
+    const SIZE: usize;
+    fn read(bytes: &[u8], index: usize) -> Self;
+}
+
+macro_rules! cells {
+    ($($integer:ty),*) => {$(
+        impl Cell for $integer {
+            const SIZE: usize = size_of::<Self>();
+
+            #[inline]
+            fn read(bytes: &[u8], index: usize) -> Self {
+                Self::from_le_bytes(bytes.as_chunks().0[index])
+            }
+        }
+    )*};
+}
+cells!(u8, u16, u32, u64);
+
+/// Little-endian integers.
+#[derive(Clone, Copy)]
+pub struct Column<T>(pub &'static [u8], pub PhantomData<T>);
+
+impl<T: Cell> Column<T> {
+    #[inline]
+    pub fn get(self, index: impl Into<usize>) -> T {
+        T::read(self.0, index.into())
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        self.0.len() / T::SIZE
+    }
+
+    #[inline]
+    pub fn slice(self, range: Range<usize>) -> Self {
+        Self(&self.0[range.start * T::SIZE..range.end * T::SIZE], PhantomData)
+    }
+
+    pub fn iter(self) -> impl ExactSizeIterator<Item = T> + DoubleEndedIterator + Clone {
+        (0..self.len()).map(move |index| self.get(index))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Rows<T> {
+    pub starts: Column<u32>,
+    pub items: Column<T>,
+}
+
+impl<T: Cell> Rows<T> {
+    #[inline]
+    pub fn range(self, row: impl Into<usize>) -> Range<usize> {
+        let row = row.into();
+        self.starts.get(row) as usize..self.starts.get(row + 1) as usize
+    }
+
+    #[inline]
+    pub fn get(self, row: impl Into<usize>) -> Column<T> {
+        self.items.slice(self.range(row))
+    }
+}
+
+/// One name a line. Only every 16th start is stored, since offsets compress badly.
+pub struct Names {
+    pub text: &'static str,
+    pub lengths: Column<u16>,
+    pub blocks: Column<u32>,
+}
+
+impl Names {
+    pub fn len(&self) -> usize {
+        self.lengths.len()
+    }
+
+    pub fn get(&self, index: impl Into<usize>) -> &'static str {
+        let index = index.into();
+        let before = self.lengths.slice(index & !15..index);
+        let skipped: usize = before.iter().map(|length| usize::from(length) + 1).sum();
+        let start = self.blocks.get(index / 16) as usize + skipped;
+        &self.text[start..start + usize::from(self.lengths.get(index))]
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        (0..self.len())
+            .find(|&i| usize::from(self.lengths.get(i)) == name.len() && self.get(i) == name)
+    }
+}
+
+/// The first index below `count` at which `is_before` turns false.
+#[inline]
+pub fn partition_point(count: usize, is_before: impl Fn(usize) -> bool) -> usize {
+    let (mut low, mut high) = (0, count);
+    while low < high {
+        let middle = low.midpoint(high);
+        if is_before(middle) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    low
+}
+
+macro_rules! data {
+    ($($name:literal),+) => {
+        $crate::table::Column(
+            include_bytes!(concat!("../data/", $($name),+, ".bin")),
+            std::marker::PhantomData,
+        )
+    };
+}
+
+macro_rules! rows {
+    ($name:literal) => {
+        $crate::table::Rows {
+            starts: $crate::table::data!($name, ".starts"),
+            items: $crate::table::data!($name),
+        }
+    };
+}
+
+macro_rules! names {
+    ($name:literal) => {
+        $crate::table::Names {
+            text: include_str!(concat!("../data/", $name, ".txt")),
+            lengths: $crate::table::Column(
+                include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".lengths")),
+                std::marker::PhantomData,
+            ),
+            blocks: $crate::table::Column(
+                include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".blocks")),
+                std::marker::PhantomData,
+            ),
+        }
+    };
+}
+
+/// Shows a value by its name, in `{}` and in `{:?}`.
+macro_rules! shown_by_name {
+    ($kind:ty) => {
+        impl std::fmt::Display for $kind {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(&self.name())
+            }
+        }
+
+        impl std::fmt::Debug for $kind {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
+            }
+        }
+    };
+}
+
+pub(crate) use {data, names, rows, shown_by_name};
