@@ -17,6 +17,7 @@ usage: ./x COMMAND [ARGUMENTS]
   conform ...   score the command against llc-22 (tests/conformance/README.md)
   bench ...     time the command beside llc-22
   isa ...       regenerate crate/isa/data from LLVM 22
+  encodings ... regenerate crate/encode/data, or check the encoder against LLVM 22
   examples      regenerate examples/kernels/*.mir from their C sources, with LLVM 22
   setup         install the tools that dev, build and test need
 END
@@ -151,6 +152,10 @@ bench)
 isa)
   need_python
   exec python3 tools/isa/generate.py "$@"
+  ;;
+encodings)
+  need_python
+  PYTHONPATH=tools/isa exec python3 tools/encodings/main.py "$@"
   ;;
 examples)
   need_python

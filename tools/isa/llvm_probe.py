@@ -15,7 +15,8 @@ def _config(*flags: str) -> list[str]:
 
 def build(source: Path) -> Path:
     """The compiled program. It links statically: libLLVM.so hides the private functions."""
-    digest = hashlib.sha256(source.read_bytes() + (HERE / "common.h").read_bytes()).hexdigest()
+    inputs = sorted({source, HERE / "common.h", *source.parent.glob("*.h")})
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
     program = CACHE / f"{source.stem}-{digest[:12]}"
     if not program.exists():
         CACHE.mkdir(parents=True, exist_ok=True)

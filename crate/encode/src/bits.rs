@@ -1,0 +1,55 @@
+//! The bytes of one instruction.
+
+use crate::value::{LITERAL, literal_word};
+use crate::{Encoder, RealInst};
+use smallvec::SmallVec;
+use wavemir_isa::{OpName, OperandType, feature};
+
+pub type Bytes = SmallVec<[u8; 24]>;
+
+pub(crate) fn low_bits(length: u32) -> u64 {
+    u64::MAX.checked_shr(64 - length).unwrap_or(0)
+}
+
+/// ORs the low `length` bits of `value` in at bit `at`.
+fn deposit(bytes: &mut [u8], at: u32, length: u32, value: u64) {
+    let shifted = (value & low_bits(length)) << (at % 8);
+    for (byte, new) in bytes[at as usize / 8..].iter_mut().zip(shifted.to_le_bytes()) {
+        *byte |= new;
+    }
+}
+
+impl Encoder {
+    pub fn bytes(&self, inst: &RealInst) -> Bytes {
+        let mut bytes = Bytes::from_slice(inst.encoding.fixed);
+        let mut number = inst.encoding.number();
+        for field in inst.encoding.format_fields().filter(|field| field.is_number) {
+            deposit(&mut bytes, field.at, field.length, number);
+            number >>= field.length;
+        }
+        for run in inst.encoding.runs() {
+            let code = self.code_of(inst, run.operand) >> run.from;
+            deposit(&mut bytes, run.at, run.length, if run.inverted { !code } else { code });
+        }
+        if let Some(index) = self.literal_operand(inst) {
+            let ty = inst.operand_type(index).source_type();
+            bytes.extend(ty.map_or(0, |ty| literal_word(ty, inst.imm(index))).to_le_bytes());
+        }
+        bytes
+    }
+
+    pub fn size(&self, inst: &RealInst) -> usize {
+        inst.encoding.fixed.len() + if self.literal_operand(inst).is_some() { 4 } else { 0 }
+    }
+
+    /// The source that is stored in a word after the instruction. All such sources share it.
+    pub(crate) fn literal_operand(&self, inst: &RealInst) -> Option<usize> {
+        let longest = if self.target.has(feature::VOP3_LITERAL) { 8 } else { 4 };
+        if inst.encoding.fixed.len() > longest || inst.opcode.has_operand(OpName::Imm) {
+            return None;
+        }
+        let is_literal =
+            |ty: OperandType, index| ty.is_source() && self.code_of(inst, index) == LITERAL;
+        inst.opcode.operands().enumerate().position(|(index, info)| is_literal(info.ty(), index))
+    }
+}

@@ -1,0 +1,41 @@
+//! Machine code for AMD GPUs: bytes, bit fields, assembly text and ELF.
+//!
+//! A [`RealInst`] is an instruction as the hardware knows it. An [`Encoder`] turns one into bytes
+//! and text, by tables that `tools/encodings` learns from LLVM 22.
+
+mod bits;
+mod fields;
+mod limits;
+mod symbolic;
+mod table;
+mod text;
+mod value;
+
+pub use bits::Bytes;
+pub use fields::Field;
+pub use limits::FieldRange;
+pub use value::{RealInst, Value};
+
+use table::GpuFacts;
+use wavemir_isa::Target;
+
+/// Encodes for one target.
+#[derive(Clone, Copy)]
+pub struct Encoder {
+    target: Target,
+    gpu: GpuFacts,
+}
+
+impl Encoder {
+    /// `None` for a GPU whose encodings we lack: gfx1250 and later.
+    pub fn new(target: &Target) -> Option<Self> {
+        Some(Self { target: *target, gpu: GpuFacts::of(target)? })
+    }
+}
+
+impl Encoder {
+    /// The `gfx` name of the GPU, and its number in an ELF header.
+    pub fn gpu_identity(&self) -> (&'static str, u32) {
+        (self.gpu.name, self.gpu.elf_machine)
+    }
+}

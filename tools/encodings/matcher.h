@@ -1,0 +1,89 @@
+// Which opcodes the assembler accepts on a GPU, read from its own matching tables.
+//
+// The tables are private to one object file of the archive, so they are read from there. Asking the
+// assembler instead needs an instance that it accepts, and failing to find one proves nothing.
+#pragma once
+#include "chip.h"
+#include "llvm/MC/MCObjectFileInfo.h"
+#include "llvm/MC/MCParser/MCAsmParser.h"
+#include "llvm/MC/MCParser/MCTargetAsmParser.h"
+#include "llvm/MC/MCStreamer.h"
+#include "llvm/Object/Archive.h"
+#include "llvm/Object/ObjectFile.h"
+#include "llvm/Support/SourceMgr.h"
+#include <set>
+
+class Matcher {
+  struct Entry {
+    uint16_t Mnemonic, Opcode, Conversion, FeatureSet, OperandClasses[26];
+  };
+  std::vector<Entry> Entries;
+  std::vector<FeatureBitset> FeatureSets;
+
+  template <class T> static void append(std::vector<T> &To, StringRef Data) {
+    if (Data.size() % sizeof(T))
+      report_fatal_error("the assembler's tables have changed shape");
+    size_t Old = To.size();
+    To.resize(Old + Data.size() / sizeof(T));
+    memcpy(static_cast<void *>(&To[Old]), Data.data(), Data.size());
+  }
+
+  static FeatureBitset assemblerFeatures(Chip &On, const MCSubtargetInfo &STI) {
+    MCContext Ctx(On.C.TT, On.C.TM->getMCAsmInfo(), On.C.TM->getMCRegisterInfo(), &STI);
+    std::unique_ptr<MCObjectFileInfo> FileInfo(On.C.T->createMCObjectFileInfo(Ctx, false));
+    Ctx.setObjectFileInfo(FileInfo.get());
+    std::unique_ptr<MCStreamer> Streamer(On.C.T->createNullStreamer(Ctx));
+    SourceMgr Sources;
+    Sources.AddNewSourceBuffer(MemoryBuffer::getMemBuffer(""), SMLoc());
+    std::unique_ptr<MCAsmParser> Parser(createMCAsmParser(Sources, Ctx, *Streamer, *On.C.TM->getMCAsmInfo()));
+    std::unique_ptr<MCTargetAsmParser> Target(
+        On.C.T->createMCAsmParser(STI, *Parser, *On.C.TII, MCTargetOptions()));
+    return Target->getAvailableFeatures();
+  }
+
+public:
+  explicit Matcher(StringRef ArchivePath) {
+    ExitOnError Must;
+    auto File = Must(object::createBinary(ArchivePath));
+    Error Failure = Error::success();
+    for (auto &Member : cast<object::Archive>(File.getBinary())->children(Failure)) {
+      auto Object = Must(Member.getAsBinary());
+      for (auto &Section : cast<object::ObjectFile>(*Object).sections()) {
+        StringRef Name = Must(Section.getName());
+        if (Name.starts_with(".rodata._ZL11MatchTable"))
+          append(Entries, Must(Section.getContents()));
+        if (Name == ".rodata._ZL14FeatureBitsets")
+          append(FeatureSets, Must(Section.getContents()));
+      }
+    }
+    Must(std::move(Failure));
+    if (Entries.empty() || FeatureSets.empty())
+      report_fatal_error("the assembler's tables are missing from " + ArchivePath);
+  }
+
+  // The opcodes accepted in any of the GPU's wave sizes and 16-bit register modes.
+  std::set<unsigned> accepted(Chip &On) const {
+    std::vector<std::string> Modes{""};
+    if (On.STI.checkFeatures("+gfx10-insts"))
+      Modes.push_back("+wavefrontsize64,-wavefrontsize32");
+    if (On.STI.checkFeatures("+gfx11-insts"))
+      Modes = {"+real-true16", "-real-true16", Modes[1] + ",+real-true16", Modes[1] + ",-real-true16"};
+    std::set<unsigned> Opcodes;
+    for (const std::string &Mode : Modes) {
+      std::unique_ptr<MCSubtargetInfo> STI(On.C.T->createMCSubtargetInfo(On.C.TT, On.Name, Mode));
+      FeatureBitset Missing = ~assemblerFeatures(On, *STI);
+      for (const Entry &E : Entries)
+        if ((FeatureSets.at(E.FeatureSet) & Missing).none())
+          Opcodes.insert(E.Opcode);
+    }
+    return Opcodes;
+  }
+
+  // The others exist only for the compiler, as twins of an opcode that has their text and bytes.
+  std::set<unsigned> known() const {
+    std::set<unsigned> Opcodes;
+    for (const Entry &E : Entries)
+      Opcodes.insert(E.Opcode);
+    return Opcodes;
+  }
+};
