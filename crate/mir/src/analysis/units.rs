@@ -1,0 +1,128 @@
+//! Sets of physical registers, by 16-bit unit, and the liveness of physical registers in a block.
+
+use std::ops::Range;
+
+use wavemir_isa::{PhysReg, RegFile, UNIT_COUNT};
+
+use crate::{BlockId, Function, InstId, Operand};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnitSet([u64; UNIT_COUNT.div_ceil(64)]);
+
+impl Default for UnitSet {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
+
+/// The words that a range of units touches, each with its bits.
+#[inline]
+fn words(units: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
+    let span = if units.is_empty() { 0..0 } else { units.start / 64..units.end.div_ceil(64) };
+    span.map(move |word| {
+        let (low, high) = (units.start.saturating_sub(64 * word), (units.end - 64 * word).min(64));
+        (word, u64::MAX >> (64 - (high - low)) << low)
+    })
+}
+
+impl UnitSet {
+    #[inline]
+    pub fn insert(&mut self, reg: PhysReg) {
+        self.insert_units(reg.units());
+    }
+
+    #[inline]
+    pub fn insert_units(&mut self, units: Range<usize>) {
+        words(units).for_each(|(word, bits)| self.0[word] |= bits);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, reg: PhysReg) {
+        words(reg.units()).for_each(|(word, bits)| self.0[word] &= !bits);
+    }
+
+    #[inline]
+    pub fn has_unit(&self, unit: usize) -> bool {
+        self.0[unit / 64] >> (unit % 64) & 1 != 0
+    }
+
+    /// Whether it holds any part of the register.
+    #[inline]
+    pub fn overlaps(&self, reg: PhysReg) -> bool {
+        words(reg.units()).any(|(word, bits)| self.0[word] & bits != 0)
+    }
+
+    /// Whether it holds all of the register.
+    #[inline]
+    pub fn covers(&self, reg: PhysReg) -> bool {
+        words(reg.units()).all(|(word, bits)| self.0[word] & bits == bits)
+    }
+
+    pub fn union(&mut self, other: &Self) {
+        self.0.iter_mut().zip(&other.0).for_each(|(word, more)| *word |= more);
+    }
+
+    pub fn subtract(&mut self, other: &Self) {
+        self.0.iter_mut().zip(&other.0).for_each(|(word, less)| *word &= !less);
+    }
+
+    pub fn units(&self) -> impl Iterator<Item = usize> {
+        let set_words = (0..self.0.len()).filter(|&word| self.0[word] != 0);
+        set_words.flat_map(|word| 64 * word..64 * word + 64).filter(|&unit| self.has_unit(unit))
+    }
+
+    /// The units that a register mask does not preserve.
+    pub fn clobbered_by(f: &Function, mask: &Operand) -> Self {
+        let mut clobbered = Self::default();
+        let numbered = RegFile::Agpr.units().start..RegFile::Vgpr.units().end;
+        let mut unit = 0;
+        while unit < UNIT_COUNT {
+            // A mask names whole dwords of the numbered files.
+            let size = if numbered.contains(&unit) && PhysReg::from_units(unit, 2).is_some() {
+                2
+            } else {
+                1
+            };
+            if PhysReg::from_units(unit, size).is_some_and(|reg| f.mask_clobbers(mask, reg)) {
+                clobbered.insert_units(unit..unit + size);
+            }
+            unit += size;
+        }
+        clobbered
+    }
+
+    pub fn add_live_ins(&mut self, f: &Function, block: BlockId) {
+        for live_in in &f[block].live_ins {
+            live_in.reg.units_in(live_in.lanes).for_each(|unit| self.insert_units(unit..unit + 1));
+        }
+    }
+
+    /// What the successors list as live-in.
+    pub fn live_out_of(f: &Function, block: BlockId) -> Self {
+        let mut live = Self::default();
+        f[block].succs().for_each(|successor| live.add_live_ins(f, successor));
+        live
+    }
+
+    /// Turns what is live after the instruction into what is live before it.
+    pub fn step_backward(&mut self, f: &Function, inst: InstId) {
+        for operand in &f[inst].operands {
+            match operand.phys() {
+                Some(reg) if operand.is_def() => self.remove(reg),
+                None if operand.is_mask() => self.subtract(&Self::clobbered_by(f, operand)),
+                _ => {}
+            }
+        }
+        let reads =
+            f[inst].operands.iter().filter(|operand| operand.reads_value() && !operand.is_debug());
+        reads.filter_map(Operand::phys).for_each(|reg| self.insert(reg));
+    }
+}
+
+impl FromIterator<PhysReg> for UnitSet {
+    fn from_iter<I: IntoIterator<Item = PhysReg>>(regs: I) -> Self {
+        let mut set = Self::default();
+        regs.into_iter().for_each(|reg| set.insert(reg));
+        set
+    }
+}

@@ -1,0 +1,178 @@
+//! Editing blocks, their order and their edges.
+
+use wavemir_isa::{LaneMask, PhysReg};
+
+use crate::{
+    Block, BlockId, BlockLabel, Cursor, Function, LiveIn, Operand, Probability, Successor, Value,
+};
+
+impl Function {
+    pub(crate) fn block_mut(&mut self, block: BlockId) -> &mut Block {
+        &mut self.blocks[block.index()]
+    }
+
+    fn join_blocks(&mut self, prev: Option<BlockId>, next: Option<BlockId>) {
+        match prev {
+            Some(prev) => self.block_mut(prev).next = next,
+            None => self.first_block = next,
+        }
+        match next {
+            Some(next) => self.block_mut(next).prev = prev,
+            None => self.last_block = prev,
+        }
+    }
+
+    fn attach_block(&mut self, block: BlockId, after: Option<BlockId>) {
+        let next = after.map_or(self.first_block, |after| self[after].next);
+        self.join_blocks(after, Some(block));
+        self.join_blocks(Some(block), next);
+    }
+}
+
+impl Cursor<'_> {
+    /// An empty block with the next number, placed after `after`, or first.
+    pub fn new_block(&mut self, after: Option<BlockId>) -> BlockId {
+        let function = &mut *self.function;
+        let block = BlockId::from_index(function.blocks.len());
+        function.blocks.push(Block { number: function.next_block_number, ..Block::default() });
+        function.next_block_number += 1;
+        function.attach_block(block, after);
+        block
+    }
+
+    pub fn move_block(&mut self, block: BlockId, after: Option<BlockId>) {
+        if after != Some(block) {
+            self.function.join_blocks(self[block].prev, self[block].next);
+            self.attach_block(block, after);
+        }
+    }
+
+    /// Erases its instructions and edges too. Branches and PHIs that name it are left.
+    pub fn erase_block(&mut self, block: BlockId) {
+        while let Some(inst) = self[block].last {
+            self.erase(inst);
+        }
+        while let Some(edge) = self[block].successors.last() {
+            self.remove_successor(block, edge.block);
+        }
+        while let Some(&predecessor) = self[block].predecessors.last() {
+            self.remove_successor(predecessor, block);
+        }
+        self.function.join_blocks(self[block].prev, self[block].next);
+        self.block_mut(block).is_erased = true;
+    }
+
+    /// Numbers the blocks from 0 in layout order.
+    pub fn renumber_blocks(&mut self) {
+        let order: Vec<BlockId> = self.blocks().collect();
+        self.function.next_block_number = order.len() as u32;
+        for (number, block) in order.into_iter().enumerate() {
+            self.block_mut(block).number = number as u32;
+        }
+    }
+
+    pub fn label_mut(&mut self, block: BlockId) -> &mut BlockLabel {
+        &mut self.block_mut(block).label
+    }
+
+    /// Adds an edge of unknown probability.
+    pub fn add_successor(&mut self, from: BlockId, to: BlockId) {
+        self.add_successor_with(from, to, Probability::UNKNOWN);
+    }
+
+    pub fn add_successor_with(&mut self, from: BlockId, to: BlockId, probability: Probability) {
+        self.block_mut(from).successors.push(Successor { block: to, probability });
+        self.block_mut(to).predecessors.push(from);
+    }
+
+    /// The other probabilities stay as they are: see `normalize_probabilities`.
+    pub fn remove_successor(&mut self, from: BlockId, to: BlockId) -> Option<Probability> {
+        let position = self[from].succs().position(|block| block == to)?;
+        self.remove_predecessor(to, from);
+        Some(self.block_mut(from).successors.remove(position).probability)
+    }
+
+    fn remove_predecessor(&mut self, block: BlockId, predecessor: BlockId) {
+        let predecessors = &mut self.block_mut(block).predecessors;
+        if let Some(position) = predecessors.iter().position(|&other| other == predecessor) {
+            predecessors.remove(position);
+        }
+    }
+
+    /// Redirects an edge in place, or merges it into the edge to `new` if there is one.
+    pub fn replace_successor(&mut self, from: BlockId, old: BlockId, new: BlockId) {
+        let find = |wanted| self[from].succs().position(|block| block == wanted);
+        match (find(old), find(new)) {
+            (Some(edge), None) => {
+                self.remove_predecessor(old, from);
+                self.block_mut(new).predecessors.push(from);
+                self.block_mut(from).successors[edge].block = new;
+            }
+            (Some(edge), Some(existing)) if edge != existing => {
+                let edges = &mut self.block_mut(from).successors;
+                let (added, kept) = (edges[edge].probability, &mut edges[existing].probability);
+                if *kept != Probability::UNKNOWN {
+                    *kept = Probability(kept.0.saturating_add(added.0)).min(Probability::ONE);
+                }
+                self.remove_successor(from, old);
+            }
+            _ => {}
+        }
+    }
+
+    /// Redirects the edge and the terminators that name `old`.
+    pub fn redirect_branches(&mut self, from: BlockId, old: BlockId, new: BlockId) {
+        let sites = self.terminators(from).flat_map(|inst| self.sites(inst));
+        for site in sites.filter(|&site| self[site].block() == Some(old)).collect::<Vec<_>>() {
+            self.set_operand(site, Operand::new(Value::Block(new)));
+        }
+        self.replace_successor(from, old, new);
+    }
+
+    pub fn normalize_probabilities(&mut self, block: BlockId) {
+        let scaled: smallvec::SmallVec<[Probability; 4]> =
+            self[block].normalized_probabilities().collect();
+        for (edge, probability) in self.block_mut(block).successors.iter_mut().zip(scaled) {
+            edge.probability = probability;
+        }
+    }
+
+    /// Gives all edges out of `from` to `to`, and tells the PHIs of the successors.
+    pub fn transfer_successors(&mut self, from: BlockId, to: BlockId) {
+        for edge in self[from].successors.clone() {
+            self.add_successor_with(to, edge.block, edge.probability);
+            self.remove_successor(from, edge.block);
+            self.replace_phi_predecessor(edge.block, from, to);
+        }
+        self.normalize_probabilities(to);
+    }
+
+    pub fn replace_phi_predecessor(&mut self, block: BlockId, old: BlockId, new: BlockId) {
+        let sites = self.phis(block).flat_map(|phi| self.sites(phi));
+        for site in sites.filter(|&site| self[site].block() == Some(old)).collect::<Vec<_>>() {
+            self.set_operand(site, Operand::new(Value::Block(new)));
+        }
+    }
+
+    pub fn live_ins_mut(&mut self, block: BlockId) -> &mut Vec<LiveIn> {
+        &mut self.block_mut(block).live_ins
+    }
+
+    /// Appends it, even if it is there already.
+    pub fn add_live_in(&mut self, block: BlockId, reg: PhysReg) {
+        self.live_ins_mut(block).push(LiveIn { reg, lanes: LaneMask::ALL });
+    }
+
+    /// Sorts the live-ins by register number, and merges duplicates.
+    pub fn sort_live_ins(&mut self, block: BlockId) {
+        let live_ins = self.live_ins_mut(block);
+        live_ins.sort_unstable_by_key(|live_in| live_in.reg);
+        live_ins.dedup_by(|later, kept| {
+            let same = later.reg == kept.reg;
+            if same {
+                kept.lanes |= later.lanes;
+            }
+            same
+        });
+    }
+}

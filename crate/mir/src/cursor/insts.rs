@@ -1,0 +1,368 @@
+//! Building, inserting, moving and erasing instructions.
+
+use wavemir_isa::{Opcode, PhysReg, SubReg};
+
+use crate::{
+    BlockId, Cursor, Edit, Function, Inst, InstFlags, InstId, MemOperand, Operand, Reg, RegFlags,
+    Span, Symbol, Value,
+};
+
+/// A position between instructions. Inserting twice `Before` or at the `End` keeps the order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum At {
+    Before(InstId),
+    After(InstId),
+    Start(BlockId),
+    End(BlockId),
+}
+
+impl At {
+    pub fn before_or_end(inst: Option<InstId>, block: BlockId) -> Self {
+        inst.map_or(Self::End(block), Self::Before)
+    }
+}
+
+/// An instruction that is not in a function yet.
+///
+/// On insertion it gains its opcode's implicit operands (after the explicit ones, before any
+/// others), ties and early clobbers, and the debug location of the instruction it is put beside.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct NewInst {
+    pub opcode: Opcode,
+    pub operands: Vec<Operand>,
+    pub flags: InstFlags,
+    pub memory: Vec<MemOperand>,
+    location: Option<Option<Symbol>>,
+    replaces: Option<InstId>,
+    dead: Option<PhysReg>,
+    is_complete: bool,
+}
+
+impl NewInst {
+    pub fn new(opcode: Opcode) -> Self {
+        let operands = Vec::with_capacity(opcode.declared_operand_count().max(2));
+        let (flags, memory) = (InstFlags::empty(), Vec::new());
+        Self {
+            opcode,
+            operands,
+            flags,
+            memory,
+            location: None,
+            replaces: None,
+            dead: None,
+            is_complete: false,
+        }
+    }
+
+    /// A duplicate of an instruction, with all its operands.
+    pub fn copy_of(inst: &Inst) -> Self {
+        Self::new(inst.opcode).operands(inst.operands.iter().copied()).like(inst).complete()
+    }
+
+    pub fn operand(mut self, operand: impl Into<Operand>) -> Self {
+        self.operands.push(operand.into());
+        self
+    }
+
+    pub fn operands(mut self, operands: impl IntoIterator<Item = Operand>) -> Self {
+        self.operands.extend(operands);
+        self
+    }
+
+    pub fn def(self, reg: impl Into<Reg>) -> Self {
+        self.operand(Operand::write(reg))
+    }
+
+    pub fn reg(self, reg: impl Into<Reg>) -> Self {
+        self.operand(Operand::read(reg))
+    }
+
+    pub fn reg_with(self, reg: impl Into<Reg>, flags: RegFlags) -> Self {
+        self.operand(Operand::read(reg).with(flags))
+    }
+
+    pub fn killed(self, reg: impl Into<Reg>) -> Self {
+        self.reg_with(reg, RegFlags::KILL)
+    }
+
+    pub fn sub_reg(self, reg: impl Into<Reg>, sub: SubReg) -> Self {
+        self.operand(Operand::read(reg).with_sub(sub))
+    }
+
+    pub fn imm(self, value: i64) -> Self {
+        self.operand(Operand::immediate(value))
+    }
+
+    /// A sub-register index, as `REG_SEQUENCE` takes it.
+    pub fn index(self, sub: SubReg) -> Self {
+        self.imm(sub.index() as i64)
+    }
+
+    pub fn block(self, block: BlockId) -> Self {
+        self.operand(Value::Block(block))
+    }
+
+    pub fn implicit(self, reg: impl Into<Reg>) -> Self {
+        self.operand(Operand::implicit_read(reg))
+    }
+
+    pub fn implicit_def(self, reg: impl Into<Reg>) -> Self {
+        self.operand(Operand::implicit_write(reg))
+    }
+
+    /// Marks the opcode's own implicit definition of this register dead.
+    pub fn dead(self, reg: PhysReg) -> Self {
+        Self { dead: Some(reg), ..self }
+    }
+
+    pub fn flags(self, flags: InstFlags) -> Self {
+        Self { flags: self.flags | flags, ..self }
+    }
+
+    pub fn memory(mut self, memory: &[MemOperand]) -> Self {
+        self.memory.extend(memory);
+        self
+    }
+
+    pub fn location(self, location: Option<Symbol>) -> Self {
+        Self { location: Some(location), ..self }
+    }
+
+    /// Takes the flags, memory operands and debug location of an instruction.
+    pub fn like(self, inst: &Inst) -> Self {
+        self.flags(inst.flags).memory(&inst.memory).location(inst.location)
+    }
+
+    /// Says that it stands for an instruction, so that their operands are compared.
+    pub fn replacing(self, inst: InstId) -> Self {
+        Self { replaces: Some(inst), ..self }
+    }
+
+    /// Says that the operands given include the opcode's implicit ones.
+    pub fn complete(self) -> Self {
+        Self { is_complete: true, ..self }
+    }
+
+    fn into_operands(mut self) -> Vec<Operand> {
+        if !self.is_complete {
+            let dead =
+                |reg| Operand::implicit_write(reg).with_if(RegFlags::DEAD, self.dead == Some(reg));
+            let own = self
+                .opcode
+                .implicit_defs()
+                .map(dead)
+                .chain(self.opcode.implicit_uses().map(Operand::implicit_read));
+            let first_implicit =
+                self.operands.iter().position(Operand::is_implicit).unwrap_or(self.operands.len());
+            self.operands.splice(first_implicit..first_implicit, own);
+        }
+        self.operands.iter_mut().for_each(|operand| operand.tie = 0);
+        self.operands
+    }
+}
+
+impl Function {
+    /// The block of a position, and the instructions on either side of it.
+    pub fn neighbours(&self, at: At) -> (BlockId, Option<InstId>, Option<InstId>) {
+        match at {
+            At::Before(next) => (self[next].block, self[next].prev, Some(next)),
+            At::After(prev) => (self[prev].block, Some(prev), self[prev].next),
+            At::Start(block) => (block, None, self[block].first),
+            At::End(block) => (block, self[block].last, None),
+        }
+    }
+
+    /// The same position, in the form in which several insertions keep their order.
+    pub fn in_order(&self, at: At) -> At {
+        let (block, _, next) = self.neighbours(at);
+        At::before_or_end(next, block)
+    }
+
+    /// Adds an instruction whose implicit operands are all there.
+    pub(crate) fn add_inst(
+        &mut self,
+        at: At,
+        opcode: Opcode,
+        mut operands: Vec<Operand>,
+    ) -> InstId {
+        let id = InstId::from_index(self.insts.len());
+        let (block, ..) = self.neighbours(at);
+        let mut inst = Inst {
+            opcode,
+            flags: InstFlags::empty(),
+            operands: Vec::new(),
+            memory: Box::default(),
+            location: None,
+            attributes: None,
+            span: Span::default(),
+            replaces: None,
+            is_bundled: false,
+            is_erased: false,
+            block,
+            prev: None,
+            next: None,
+        };
+        if !inst.is_inline_asm() && !operands.is_sorted_by_key(Operand::is_implicit) {
+            let (explicit, implicit): (Vec<_>, Vec<_>) =
+                operands.iter().partition(|o| !o.is_implicit());
+            operands = [explicit, implicit].concat();
+        }
+        for (index, operand) in operands.iter_mut().enumerate() {
+            self.enrol(id.at(index), operand);
+        }
+        inst.operands = operands;
+        for index in 0..inst.operands.len() {
+            inst.apply_constraints(index);
+        }
+        self.insts.push(inst);
+        self.attach(id, at);
+        id
+    }
+
+    fn attach(&mut self, id: InstId, at: At) {
+        let (block, prev, next) = self.neighbours(at);
+        let is_bundled = next.is_some_and(|next| self[next].is_bundled);
+        let inst = &mut self.insts[id.index()];
+        (inst.block, inst.prev, inst.next, inst.is_bundled) = (block, prev, next, is_bundled);
+        self.join(block, prev, Some(id));
+        self.join(block, Some(id), next);
+    }
+
+    fn detach(&mut self, id: InstId) {
+        let Inst { block, prev, next, is_bundled, .. } = self[id];
+        if let Some(next) = next {
+            self.insts[next.index()].is_bundled &= is_bundled;
+        }
+        self.join(block, prev, next);
+    }
+
+    fn join(&mut self, block: BlockId, prev: Option<InstId>, next: Option<InstId>) {
+        match prev {
+            Some(prev) => self.insts[prev.index()].next = next,
+            None => self.blocks[block.index()].first = next,
+        }
+        match next {
+            Some(next) => self.insts[next.index()].prev = prev,
+            None => self.blocks[block.index()].last = prev,
+        }
+    }
+}
+
+impl Inst {
+    /// Gives an explicit register operand the tie and early clobber that the opcode declares.
+    pub(crate) fn apply_constraints(&mut self, index: usize) {
+        let operand = self[index];
+        if !operand.is_reg() {
+            return;
+        }
+        let is_debug = operand.is_use() && self.is_debug();
+        self.operands[index].flags.set(RegFlags::DEBUG, is_debug);
+        let Some(info) = self.opcode.operand(index).filter(|_| !operand.is_implicit()) else {
+            return;
+        };
+        if info.is_early_clobber() && operand.is_def() {
+            self.operands[index].flags |= RegFlags::EARLY_CLOBBER;
+        }
+        if let Some(def) = info.tied_to().filter(|&def| operand.is_use() && self[def].is_def()) {
+            self.tie(def, index);
+        }
+    }
+
+    pub(crate) fn tie(&mut self, def: usize, source: usize) {
+        self.operands[def].tie = source as u16 + 1;
+        self.operands[source].tie = def as u16 + 1;
+    }
+}
+
+impl Cursor<'_> {
+    /// Between two members of a bundle, it joins the bundle.
+    pub fn insert(&mut self, at: At, mut new: NewInst) -> InstId {
+        let beside = match at {
+            At::Before(inst) | At::After(inst) => self[inst].location,
+            _ => None,
+        };
+        let (opcode, flags, replaces) = (new.opcode, new.flags, new.replaces);
+        let (location, memory) = (new.location.unwrap_or(beside), std::mem::take(&mut new.memory));
+        let id = self.add_inst(at, opcode, new.into_operands());
+        let inst = &mut self.function.insts[id.index()];
+        (inst.flags, inst.location, inst.memory, inst.replaces) =
+            (flags, location, memory.into(), replaces);
+        self.record(id, Edit::Inserted);
+        id
+    }
+
+    pub fn insert_before(&mut self, inst: InstId, new: NewInst) -> InstId {
+        self.insert(At::Before(inst), new)
+    }
+
+    /// Puts a new instruction in the place of an old one.
+    pub fn replace(&mut self, old: InstId, new: NewInst) -> InstId {
+        let id = self.insert_before(old, new.replacing(old));
+        self.function.insts[id.index()].is_bundled = self[old].is_bundled;
+        self.function.insts[old.index()].is_bundled = true;
+        self.erase(old);
+        id
+    }
+
+    /// It stays readable by its id, with the `prev` and `next` that it had. Erasing twice is fine.
+    pub fn erase(&mut self, inst: InstId) {
+        if self[inst].is_erased {
+            return;
+        }
+        self.detach(inst);
+        for site in self.sites(inst) {
+            let operand = self[site];
+            self.unlink(&operand);
+        }
+        self.function.insts[inst.index()].is_erased = true;
+        self.record(inst, Edit::Erased);
+    }
+
+    /// Its operands keep their places in the use lists.
+    pub fn move_to(&mut self, inst: InstId, at: At) {
+        if at != At::Before(inst) && at != At::After(inst) {
+            self.detach(inst);
+            self.attach(inst, at);
+            self.record(inst, Edit::Moved);
+        }
+    }
+
+    /// Moves the instructions from `first` to the end of its block, bundles intact.
+    pub fn move_tail(&mut self, first: InstId, to: At) {
+        let to = self.in_order(to);
+        let tail: Vec<_> =
+            self.forward_from(Some(first)).map(|inst| (inst, self[inst].is_bundled)).collect();
+        for (inst, is_bundled) in tail {
+            self.move_to(inst, to);
+            self.set_bundled(inst, is_bundled);
+        }
+    }
+
+    /// Changes the opcode alone: the operands stay as they are.
+    pub fn set_opcode(&mut self, inst: InstId, opcode: Opcode) {
+        self.function.insts[inst.index()].opcode = opcode;
+        self.record(inst, Edit::Changed);
+    }
+
+    pub fn set_inst_flags(&mut self, inst: InstId, flags: InstFlags) {
+        self.function.insts[inst.index()].flags = flags;
+    }
+
+    pub fn set_memory(&mut self, inst: InstId, memory: &[MemOperand]) {
+        self.function.insts[inst.index()].memory = memory.into();
+    }
+
+    pub fn set_location(&mut self, inst: InstId, location: Option<Symbol>) {
+        self.function.insts[inst.index()].location = location;
+    }
+
+    pub fn set_attributes(&mut self, inst: InstId, attributes: Option<Symbol>) {
+        self.function.insts[inst.index()].attributes = attributes;
+    }
+
+    /// Joins it to the instruction before it, or parts them.
+    pub fn set_bundled(&mut self, inst: InstId, is_bundled: bool) {
+        self.function.insts[inst.index()].is_bundled = is_bundled;
+    }
+}

@@ -1,0 +1,105 @@
+//! The one way to edit a function. It keeps use lists and edges right, and records reasons.
+
+mod blocks;
+mod insts;
+mod operands;
+
+use std::ops::{Deref, DerefMut};
+
+pub use insts::{At, NewInst};
+use wavemir_isa::RegClass;
+
+use crate::{Edit, Function, InstId, JournalEntry, RegKind, VReg, VRegInfo, Why};
+
+/// Reads as the function does. Its edits are put down to one reason.
+pub struct Cursor<'a> {
+    function: &'a mut Function,
+    why: Why,
+}
+
+impl Function {
+    pub fn edit(&mut self, why: impl Into<Why>) -> Cursor<'_> {
+        Cursor { function: self, why: why.into() }
+    }
+
+    pub(crate) fn add_vreg(&mut self, kind: RegKind) -> VReg {
+        let (first_def, first_use) = (None, None);
+        self.vregs.push(VRegInfo {
+            kind,
+            ty: None,
+            name: None,
+            hint: None,
+            is_wwm: false,
+            first_def,
+            first_use,
+        });
+        VReg::from_index(self.vregs.len() - 1)
+    }
+}
+
+impl Deref for Cursor<'_> {
+    type Target = Function;
+
+    #[inline]
+    fn deref(&self) -> &Function {
+        self.function
+    }
+}
+
+/// Gives the header, whose fields are plain data. The body's fields are private.
+impl DerefMut for Cursor<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Function {
+        self.function
+    }
+}
+
+impl Cursor<'_> {
+    /// A cursor for edits with a more exact reason.
+    pub fn because(&mut self, why: impl Into<Why>) -> Cursor<'_> {
+        self.function.edit(why)
+    }
+
+    #[inline]
+    fn record(&mut self, inst: InstId, edit: Edit) {
+        if let Some(journal) = &mut self.function.journal {
+            journal.push(JournalEntry { inst, edit, why: self.why });
+        }
+    }
+
+    pub fn new_vreg(&mut self, class: RegClass) -> VReg {
+        self.add_vreg(RegKind::Class(class))
+    }
+
+    /// A new register with the class, type and mode of this one.
+    pub fn new_vreg_like(&mut self, model: VReg) -> VReg {
+        let VRegInfo { kind, ty, is_wwm, .. } = self[model];
+        let reg = self.add_vreg(kind);
+        let info = self.vreg_mut(reg);
+        (info.ty, info.is_wwm) = (ty, is_wwm);
+        reg
+    }
+
+    pub fn vreg_mut(&mut self, reg: VReg) -> &mut VRegInfo {
+        &mut self.function.vregs[reg.index()]
+    }
+
+    pub fn set_class(&mut self, reg: VReg, class: RegClass) {
+        self.vreg_mut(reg).kind = RegKind::Class(class);
+    }
+
+    /// Narrows the register's class to fit `class` too. Changes nothing if no class fits both.
+    pub fn constrain_class(&mut self, reg: VReg, class: RegClass) -> Option<RegClass> {
+        let common = self[reg].class()?.common_subclass(class)?;
+        self.set_class(reg, common);
+        Some(common)
+    }
+
+    /// Forgets every virtual register, once no operand names one.
+    pub fn clear_vregs(&mut self) {
+        debug_assert!(self.vregs().all(|reg| self.mentions(reg).next().is_none()));
+        self.function.vregs = Vec::new();
+        self.function.live_ins.iter_mut().for_each(|(_, reg)| *reg = None);
+        self.function.properties.no_vregs = true;
+    }
+}

@@ -1,0 +1,190 @@
+//! Errors, warnings and notes, each with its place.
+
+use std::ops::Range;
+
+use crate::{BlockId, InstId, Site};
+
+/// A range of bytes in a text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32 }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+}
+
+/// A place in the text that was parsed, or in a function. The driver finds the latter in the text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// The function as a whole, or the file if there is no function.
+    Whole,
+    Text(Span),
+    Block(BlockId),
+    Inst(InstId),
+    Operand(InstId, usize),
+}
+
+impl From<Span> for Place {
+    fn from(span: Span) -> Self {
+        Self::Text(span)
+    }
+}
+
+impl From<BlockId> for Place {
+    fn from(block: BlockId) -> Self {
+        Self::Block(block)
+    }
+}
+
+impl From<InstId> for Place {
+    fn from(inst: InstId) -> Self {
+        Self::Inst(inst)
+    }
+}
+
+impl From<Site> for Place {
+    fn from(site: Site) -> Self {
+        Self::Operand(site.inst, site.index)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Severity {
+    Note,
+    Warning,
+    Error,
+}
+
+/// An edit that mends a problem: the text of `place` becomes `replacement`.
+/// An empty replacement of an operand takes its comma too.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fix {
+    pub label: String,
+    pub place: Place,
+    pub replacement: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic(Box<Details>);
+
+/// Boxed, so that a `Result` with a diagnostic stays small.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Details {
+    pub severity: Severity,
+    /// Stable across releases, and listed in the manual.
+    pub code: &'static str,
+    pub message: String,
+    pub place: Place,
+    pub related: Vec<(Place, String)>,
+    pub help: Option<String>,
+    pub fix: Option<Fix>,
+}
+
+impl std::ops::Deref for Diagnostic {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl std::ops::DerefMut for Diagnostic {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, code: &'static str, place: Place, message: String) -> Self {
+        let (related, help, fix) = (Vec::new(), None, None);
+        Self(Box::new(Details { severity, code, message, place, related, help, fix }))
+    }
+
+    pub fn error(code: &'static str, place: impl Into<Place>, message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, code, place.into(), message.into())
+    }
+
+    pub fn warning(
+        code: &'static str,
+        place: impl Into<Place>,
+        message: impl Into<String>,
+    ) -> Self {
+        Self::new(Severity::Warning, code, place.into(), message.into())
+    }
+
+    pub fn note(code: &'static str, place: impl Into<Place>, message: impl Into<String>) -> Self {
+        Self::new(Severity::Note, code, place.into(), message.into())
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    #[must_use]
+    pub fn with_related(mut self, place: impl Into<Place>, label: impl Into<String>) -> Self {
+        self.related.push((place.into(), label.into()));
+        self
+    }
+
+    #[must_use]
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+
+    #[must_use]
+    pub fn with_fix(
+        mut self,
+        label: impl Into<String>,
+        place: impl Into<Place>,
+        text: impl Into<String>,
+    ) -> Self {
+        self.fix = Some(Fix { label: label.into(), place: place.into(), replacement: text.into() });
+        self
+    }
+
+    /// Names the candidates nearest to a misspelt word. If the place is that word, offers the best.
+    #[must_use]
+    pub fn with_suggestions(self, word: &str, candidates: &mut dyn Iterator<Item = &str>) -> Self {
+        let nearest = nearest_names(word, candidates);
+        let Some(&best) = nearest.first() else { return self };
+        let quoted: Vec<String> = nearest.iter().map(|name| format!("`{name}`")).collect();
+        let helped = self.with_help(format!("did you mean {}?", quoted.join(" or ")));
+        match helped.place {
+            Place::Text(span) if span.range().len() == word.len() => {
+                helped.with_fix(format!("Write `{best}`"), span, best)
+            }
+            _ => helped,
+        }
+    }
+}
+
+/// Up to three candidates that differ least from `word`, and little enough to be what was meant.
+pub fn nearest_names<'a>(
+    word: &str,
+    candidates: &mut dyn Iterator<Item = &'a str>,
+) -> Vec<&'a str> {
+    const LONGEST_NAME: usize = 100;
+    let limit = (word.len() / 3).clamp(1, 5);
+    let lower = word.to_ascii_lowercase();
+    let mut near: Vec<(usize, &str)> = candidates
+        .filter(|name| word.len() <= LONGEST_NAME && name.len().abs_diff(word.len()) <= limit)
+        .map(|name| (strsim::osa_distance(&lower, &name.to_ascii_lowercase()), name))
+        .filter(|&(distance, _)| distance <= limit)
+        .collect();
+    let least = near.iter().map(|&(distance, _)| distance).min();
+    near.retain(|&(distance, _)| Some(distance) == least);
+    near.into_iter().map(|(_, name)| name).take(3).collect()
+}

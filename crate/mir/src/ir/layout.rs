@@ -1,0 +1,82 @@
+//! Sizes and alignments of IR types, in the GPU's data layout.
+
+use rustc_hash::FxHashMap;
+
+use super::pointer_space;
+use crate::Element;
+use crate::parse::MAX_NESTING;
+use crate::parse::text::split_outside_brackets;
+
+/// A size and an alignment, in bytes.
+type Layout = (u64, u64);
+
+#[derive(Default)]
+pub(super) struct Types<'a> {
+    bodies: FxHashMap<&'a str, &'a str>,
+    known: FxHashMap<&'a str, Option<Layout>>,
+}
+
+impl<'a> Types<'a> {
+    pub fn define(&mut self, name: &'a str, body: &'a str) {
+        self.bodies.insert(name, body);
+    }
+
+    /// Of the type at the start of the text.
+    pub fn size_and_alignment(&mut self, text: &'a str) -> Option<Layout> {
+        self.layout(text, 0)
+    }
+
+    fn layout(&mut self, text: &'a str, depth: usize) -> Option<Layout> {
+        let text = text.trim_start();
+        if depth > MAX_NESTING {
+            return None;
+        }
+        if let Some(members) = text.strip_prefix("<{").or_else(|| text.strip_prefix('{')) {
+            return self.structure(members, text.starts_with('<'), depth);
+        }
+        if let Some((count, element)) =
+            text.strip_prefix(['[', '<']).and_then(|rest| rest.split_once(" x "))
+        {
+            let (size, alignment) = self.layout(element, depth + 1)?;
+            let total = size.checked_mul(count.trim().parse().ok()?)?;
+            let vector = total.checked_next_power_of_two()?;
+            return Some(if text.starts_with('<') { (vector, vector) } else { (total, alignment) });
+        }
+        let word = split_outside_brackets(text, b' ').next()?.trim_end_matches([']', '>', ',']);
+        let bytes = match word {
+            "half" | "bfloat" => 2,
+            "float" => 4,
+            "double" => 8,
+            "ptr" => {
+                u64::from(Element::Pointer(pointer_space(text)?).bits() / 8).next_power_of_two()
+            }
+            _ if word.starts_with('%') => return self.named(word, depth),
+            _ => u64::from(word.strip_prefix('i')?.parse::<u32>().ok()?.div_ceil(8))
+                .next_power_of_two(),
+        };
+        Some((bytes, bytes.min(8)))
+    }
+
+    fn named(&mut self, name: &'a str, depth: usize) -> Option<Layout> {
+        if !self.known.contains_key(name) {
+            self.known.insert(name, None);
+            let layout = self.layout(self.bodies.get(name)?, depth + 1);
+            self.known.insert(name, layout);
+        }
+        self.known[name]
+    }
+
+    fn structure(&mut self, text: &'a str, is_packed: bool, depth: usize) -> Option<Layout> {
+        let inside = split_outside_brackets(text, b'}').next()?;
+        let (mut size, mut alignment) = (0u64, 1);
+        for member in
+            split_outside_brackets(inside, b',').filter(|member| !member.trim().is_empty())
+        {
+            let (bytes, natural) = self.layout(member, depth + 1)?;
+            let own = if is_packed { 1 } else { natural };
+            size = size.checked_next_multiple_of(own)?.checked_add(bytes)?;
+            alignment = alignment.max(own);
+        }
+        Some((size.checked_next_multiple_of(alignment)?, alignment))
+    }
+}

@@ -1,0 +1,33 @@
+//! Machine IR: data structures, parser, printer, editing cursor and analyses.
+//!
+//! A [`Function`] keeps instructions, blocks and virtual registers in arenas, so an id stays valid
+//! through every edit. Reading is by index (`function[inst]`); editing is through a [`Cursor`].
+
+pub mod analysis;
+mod block;
+mod cursor;
+mod diagnostic;
+mod function;
+pub mod header;
+mod ids;
+mod inst;
+pub mod ir;
+mod journal;
+mod memory;
+mod operand;
+pub mod parse;
+pub mod print;
+mod types;
+mod uses;
+
+pub use block::{Block, BlockLabel, LiveIn, Probability, Successor};
+pub use cursor::{At, Cursor, NewInst};
+pub use diagnostic::{Diagnostic, Fix, Place, Severity, Span, nearest_names};
+pub use function::{Bank, Function, Module, RegKind, VRegInfo};
+pub use ids::{BlockId, FrameIndex, Id, IdSet, InstId, OperandId, SideTable, Symbol, VReg};
+pub use inst::{AsmGroup, AsmKind, Inst, InstFlags};
+pub use journal::{Edit, JournalEntry, Reason, Why};
+pub use memory::{AtomicOrdering, MemFlags, MemOperand, Pointer, address_space};
+pub use operand::{Operand, OtherKind, Reg, RegFlags, TargetFlag, Value};
+pub use types::{Element, Type};
+pub use uses::Site;

@@ -1,0 +1,255 @@
+//! Reads a function's YAML header.
+
+use wavemir_isa::{PhysReg, RegFile, reg};
+
+use super::reader::{Reader, Result};
+use super::yaml::{Scalar, Yaml};
+use crate::header::field::{Field, Fields};
+use crate::header::{FrameObject, ObjectKind};
+use crate::{Diagnostic, Reg, Span, VReg};
+
+/// Keys that pass through as text.
+pub const OPAQUE_KEYS: [&str; 7] = [
+    "entry_values",
+    "callSites",
+    "debugValueSubstitutions",
+    "constants",
+    "jumpTable",
+    "machineMetadataNodes",
+    "calledGlobals",
+];
+const SECTIONS: [&str; 9] = [
+    "name",
+    "registers",
+    "liveins",
+    "calleeSavedRegisters",
+    "frameInfo",
+    "fixedStack",
+    "stack",
+    "machineFunctionInfo",
+    "body",
+];
+
+/// A top-level key, and the text from its colon to the next key.
+pub struct Entry<'a> {
+    pub key: Scalar<'a>,
+    pub value: Span,
+    indent: usize,
+}
+
+impl<'a> Entry<'a> {
+    pub fn reader(&self, text: &'a str) -> Yaml<'a> {
+        Yaml::new(text, self.value, self.indent)
+    }
+}
+
+pub fn entries(text: &str, document: Span) -> Result<Vec<Entry<'_>>> {
+    let mut entries: Vec<Entry<'_>> = Vec::new();
+    let mut start = document.start as usize;
+    for line in text[document.range()].split_inclusive('\n') {
+        let line_start = start;
+        start += line.len();
+        let content = line.trim_ascii_start();
+        let indent = line.len() - content.len();
+        let is_inside = entries
+            .first()
+            .is_some_and(|first| indent > first.indent || content.starts_with(['-', '}', ']']));
+        if is_inside || content.is_empty() || content.starts_with('#') {
+            continue;
+        }
+        let key = content.split(':').next().unwrap_or("").trim_end();
+        let span = Span::new(line_start + indent, line_start + indent + key.len());
+        let is_key = content.contains(':')
+            && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        if !is_key {
+            let error = Diagnostic::error(
+                "header-syntax",
+                span,
+                "expected a key of the function's header, such as `name:`",
+            );
+            return Err(error.with_help("the lines of the body are indented under `body: |`"));
+        }
+        if entries.len() > 256 || entries.iter().any(|entry| entry.key.text == key) {
+            let error = Diagnostic::error(
+                "header-key",
+                span,
+                format!("`{key}` is given twice, or the header has too many keys"),
+            );
+            return Err(error.with_help("each function starts with a line `---`"));
+        }
+        if let Some(last) = entries.last_mut() {
+            last.value.end = line_start as u32;
+        }
+        let value = Span {
+            start: (line_start + line.find(':').unwrap_or(0) + 1) as u32,
+            end: document.end,
+        };
+        entries.push(Entry { key: Scalar { text: key.into(), span }, value, indent });
+    }
+    Ok(entries)
+}
+
+impl<'a> Reader<'a, '_> {
+    pub fn read_header(&mut self, entries: &[Entry<'a>]) {
+        // Registers are numbered by first mention, whatever the order of the keys.
+        let (first, others): (Vec<_>, Vec<_>) =
+            entries.iter().partition(|entry| entry.key.text == "registers");
+        for entry in first
+            .into_iter()
+            .chain(others)
+            .filter(|entry| !["name", "body"].contains(&entry.key.text.as_ref()))
+        {
+            let mut yaml = entry.reader(self.text);
+            let result = self.read_entry(&entry.key, &mut yaml).and_then(|()| yaml.finish());
+            self.report(result);
+            self.diagnostics.append(&mut yaml.warnings);
+        }
+        let f = &mut *self.f;
+        let most = f
+            .frame
+            .objects()
+            .filter(|&object| f.frame[object].stack == Default::default())
+            .map(|o| f.frame[o].alignment)
+            .max();
+        f.frame.info.max_alignment = f.frame.info.max_alignment.max(most.unwrap_or(1));
+    }
+
+    fn read_entry(&mut self, key: &Scalar<'a>, yaml: &mut Yaml<'a>) -> Result {
+        match key.text.as_ref() {
+            "registers" => yaml.sequence(&mut |yaml| self.read_register(yaml)),
+            "liveins" => yaml.sequence(&mut |yaml| self.read_live_in(yaml)),
+            "calleeSavedRegisters" => self.f.callee_saved.read(yaml),
+            "frameInfo" => self.f.frame.info.read(yaml),
+            "fixedStack" => yaml.sequence(&mut |yaml| self.read_object(yaml, true)),
+            "stack" => yaml.sequence(&mut |yaml| self.read_object(yaml, false)),
+            "machineFunctionInfo" => {
+                self.f.info.read(yaml).and_then(|()| self.check_stack_registers(key))
+            }
+            name => {
+                if let Some(field) = self.f.properties.field(name).filter(|_| !name.is_empty()) {
+                    return field.read(yaml);
+                }
+                if !OPAQUE_KEYS.contains(&name) {
+                    let mut known = [&SECTIONS[..], &OPAQUE_KEYS].concat();
+                    self.f.properties.each(&mut |key, _, _| known.push(key));
+                    yaml.warn_of_unknown(key, &known);
+                }
+                self.f.other_entries.push((name.to_owned(), yaml.raw_value()?.to_owned()));
+                Ok(())
+            }
+        }
+    }
+
+    fn check_stack_registers(&self, key: &Scalar<'_>) -> Result {
+        let info = &self.f.info;
+        for (name, reg, placeholder, dwords) in [
+            ("scratchRSrcReg", info.scratch_rsrc, reg::PRIVATE_RSRC_REG, 4),
+            ("frameOffsetReg", info.frame_pointer, reg::FP_REG, 1),
+            ("stackPtrOffsetReg", info.stack_pointer, reg::SP_REG, 1),
+        ] {
+            if reg != placeholder && (reg.file() != RegFile::Sgpr || reg.bits() != 32 * dwords) {
+                return Err(key.error(format!(
+                    "`{name}` must be {} bits of SGPRs, not `${reg}`",
+                    32 * dwords
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn header_vreg(&mut self, scalar: &Scalar<'a>) -> Result<Option<VReg>> {
+        let text: &'a str = &self.text[scalar.span.range()];
+        match text.strip_prefix('%') {
+            Some(name) => self.vreg(name, scalar.span).map(Some),
+            None if text.is_empty() => Ok(None),
+            None => Err(scalar.error("expected a virtual register, such as '%0'")),
+        }
+    }
+
+    fn read_register(&mut self, yaml: &mut Yaml<'a>) -> Result {
+        let (mut id, mut class, mut hint, mut is_wwm) = (None, None, None, false);
+        let place = yaml.place();
+        yaml.map(&mut |yaml, key| {
+            match key.text.as_ref() {
+                "id" => id = Some(yaml.scalar()?),
+                "class" => class = Some(yaml.scalar()?.span),
+                "preferred-register" => hint = Some(yaml.scalar()?),
+                "flags" => {
+                    yaml.sequence(&mut |yaml| yaml.keyword(&["WWM_REG"]).map(|_| is_wwm = true))?
+                }
+                _ => return Err(key.unknown_key(&["id", "class", "preferred-register", "flags"])),
+            }
+            Ok(())
+        })?;
+        let (Some(id), Some(class)) = (id.filter(|id| id.text.parse::<u32>().is_ok()), class)
+        else {
+            return Err(Diagnostic::error(
+                "header-key",
+                place,
+                "a register needs a numeric `id` and a `class`",
+            ));
+        };
+        let reg = self.vreg(&self.text[id.span.range()], id.span)?;
+        if self.has_kind(reg) {
+            return Err(Diagnostic::error(
+                "redefinition",
+                id.span,
+                format!("`%{}` is listed twice", id.text),
+            ));
+        }
+        let kind = self.names.kind(&self.text[class.range()], class)?;
+        self.set_kind(reg, kind, class)?;
+        self.f.vregs[reg.index()].is_wwm = is_wwm;
+        if let Some(hint) = hint {
+            self.f.vregs[reg.index()].hint = match self.text[hint.span.range()].strip_prefix('$') {
+                Some(name) => Some(self.names.register(name, hint.span)?.into()),
+                None => self.header_vreg(&hint)?.map(Reg::from),
+            };
+        }
+        Ok(())
+    }
+
+    fn read_live_in(&mut self, yaml: &mut Yaml<'a>) -> Result {
+        let (mut reg, mut copy, place) = (PhysReg::NONE, None, yaml.place());
+        yaml.map(&mut |yaml, key| match key.text.as_ref() {
+            "reg" => reg.read(yaml),
+            "virtual-reg" => self.header_vreg(&yaml.scalar()?).map(|reg| copy = reg),
+            _ => Err(key.unknown_key(&["reg", "virtual-reg"])),
+        })?;
+        if reg == PhysReg::NONE {
+            return Err(Diagnostic::error("header-key", place, "a live-in needs a `reg`"));
+        }
+        self.f.live_ins.push((reg, copy));
+        Ok(())
+    }
+
+    fn read_object(&mut self, yaml: &mut Yaml<'a>, is_fixed: bool) -> Result {
+        let (mut id, mut object, place) = (None::<u32>, FrameObject::default(), yaml.place());
+        yaml.map(&mut |yaml, key| match object.field(&key.text) {
+            Some(field) => field.read(yaml),
+            None if key.text == "id" => id.read(yaml),
+            None => {
+                let mut known = vec!["id"];
+                object.each(&mut |key, _, _| known.push(key));
+                Err(key.unknown_key(&known))
+            }
+        })?;
+        let fault = |message| Err(Diagnostic::error("header-value", place, message));
+        let Some(id) = id else { return fault("a stack object needs an `id`") };
+        object.alignment = object.alignment.max(1);
+        if !object.alignment.is_power_of_two() {
+            return fault("an alignment must be a power of two");
+        }
+        if is_fixed && object.kind == ObjectKind::VariableSized {
+            return fault("a fixed object cannot be variable-sized");
+        }
+        if self.objects.insert((is_fixed, id), self.f.frame.add(object, is_fixed)).is_some() {
+            return Err(Diagnostic::error(
+                "redefinition",
+                place,
+                format!("stack object {id} is listed twice"),
+            ));
+        }
+        Ok(())
+    }
+}

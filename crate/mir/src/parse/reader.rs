@@ -1,0 +1,157 @@
+//! The state of reading one function: what its numbers and names stand for.
+
+use rustc_hash::FxHashMap;
+use wavemir_isa::op;
+
+use super::header::Entry;
+use super::lexer::Lexer;
+use super::names::Names;
+use crate::{BlockId, Diagnostic, FrameIndex, Function, Reason, RegKind, Span, VReg};
+
+pub(super) type Result<T = ()> = std::result::Result<T, Diagnostic>;
+
+pub(super) const READING: Reason = Reason::new("read", "It was read from the input.");
+
+pub(super) struct Reader<'a, 'r> {
+    pub lex: Lexer<'a>,
+    pub text: &'a str,
+    pub f: &'r mut Function,
+    pub names: &'r mut Names<'a>,
+    pub diagnostics: &'r mut Vec<Diagnostic>,
+    pub blocks: FxHashMap<u32, BlockId>,
+    /// By whether the object is fixed, and its number.
+    pub objects: FxHashMap<(bool, u32), FrameIndex>,
+    numbered: FxHashMap<u32, VReg>,
+    named: FxHashMap<&'a str, VReg>,
+    /// Where each virtual register is first mentioned, and whether its class is known yet.
+    mentions: Vec<(Span, bool)>,
+}
+
+impl<'a, 'r> Reader<'a, 'r> {
+    pub fn new(
+        text: &'a str,
+        f: &'r mut Function,
+        names: &'r mut Names<'a>,
+        diagnostics: &'r mut Vec<Diagnostic>,
+    ) -> Self {
+        Self {
+            lex: Lexer::new(text, Span::default()),
+            text,
+            f,
+            names,
+            diagnostics,
+            blocks: FxHashMap::default(),
+            objects: FxHashMap::default(),
+            numbered: FxHashMap::default(),
+            named: FxHashMap::default(),
+            mentions: Vec::new(),
+        }
+    }
+
+    pub fn read(mut self, entries: &[Entry<'a>]) {
+        let before = self.diagnostics.len();
+        self.read_header(entries);
+        if let Some(body) = entries.iter().find(|entry| entry.key.text == "body") {
+            self.read_body(body.value);
+        }
+        // A line that could not be read may have held the missing class or definition.
+        if !self.diagnostics[before..].iter().any(Diagnostic::is_error) {
+            self.check_classes();
+            self.infer_properties(entries);
+        }
+    }
+
+    pub fn report(&mut self, result: Result) {
+        self.diagnostics.extend(result.err());
+    }
+
+    /// The register that `%name` stands for. Registers are numbered by first mention.
+    pub fn vreg(&mut self, name: &'a str, span: Span) -> Result<VReg> {
+        let fresh = VReg::from_index(self.mentions.len());
+        let is_numbered = name.starts_with(|c: char| c.is_ascii_digit());
+        let reg = if is_numbered {
+            let wrong =
+                |_| Diagnostic::error("limit", span, "a register number must be below 2^32");
+            *self.numbered.entry(name.parse().map_err(wrong)?).or_insert(fresh)
+        } else {
+            *self.named.entry(name).or_insert(fresh)
+        };
+        if reg == fresh {
+            self.f.add_vreg(RegKind::Generic);
+            self.f.vregs[reg.index()].name = (!is_numbered).then(|| self.f.intern(name));
+            self.mentions.push((span, false));
+        }
+        Ok(reg)
+    }
+
+    pub fn has_kind(&self, reg: VReg) -> bool {
+        self.mentions[reg.index()].1
+    }
+
+    pub fn set_kind(&mut self, reg: VReg, kind: RegKind, span: Span) -> Result {
+        let (first, is_known) = self.mentions[reg.index()];
+        let old = self.f[reg].kind;
+        if is_known && old != kind {
+            let message =
+                format!("this register is `{}` elsewhere, not `{}`", old.name(), kind.name());
+            return Err(Diagnostic::error("class-conflict", span, message)
+                .with_related(first, "first mentioned here"));
+        }
+        self.mentions[reg.index()].1 = true;
+        self.f.vregs[reg.index()].kind = kind;
+        Ok(())
+    }
+
+    fn check_classes(&mut self) {
+        let faults = self.f.vregs().zip(&self.mentions).filter_map(|(reg, &(span, is_known))| {
+            let name = &self.text[span.range()];
+            match self.f[reg].class() {
+                _ if !is_known && self.f[reg].ty.is_none() => Some(
+                    Diagnostic::error(
+                        "missing-class",
+                        span,
+                        format!("`{name}` has no register class"),
+                    )
+                    .with_help(format!("give it one where it is defined, as in `{name}:vgpr_32`")),
+                ),
+                Some(class) if !class.is_allocatable() => {
+                    let message =
+                        format!("a virtual register cannot be `{class}`, which is not allocatable");
+                    Some(Diagnostic::error("unallocatable-class", span, message))
+                }
+                _ => None,
+            }
+        });
+        self.diagnostics.extend(faults.take(super::MAX_ERRORS));
+    }
+
+    fn infer_properties(&mut self, entries: &[Entry<'a>]) {
+        let f = &mut *self.f;
+        let is_single =
+            |reg| f.defs(reg).nth(1).is_none() && f.defs(reg).all(|def| f[def].sub.is_whole());
+        let (no_phis, is_ssa) =
+            (!f.insts.iter().any(|inst| inst.is_phi()), f.vregs().all(is_single));
+        let (no_vregs, fake_uses) =
+            (f.vregs.is_empty(), f.insts.iter().any(|inst| inst.opcode == op::FAKE_USE));
+        let properties = &mut f.properties;
+        properties.has_fake_uses |= fake_uses;
+        for (key, property, holds, fault) in [
+            ("noPhis", &mut properties.no_phis, no_phis, "has a PHI"),
+            ("isSSA", &mut properties.is_ssa, is_ssa, "defines a register twice, or in part"),
+            ("noVRegs", &mut properties.no_vregs, no_vregs, "has virtual registers"),
+        ] {
+            match entries.iter().find(|entry| entry.key.text == key) {
+                None => *property = holds,
+                Some(entry) if *property && !holds => {
+                    let message = format!("`{key}` is true, but the function {fault}");
+                    self.diagnostics.push(Diagnostic::error(
+                        "false-property",
+                        entry.key.span,
+                        message,
+                    ));
+                }
+                Some(_) => {}
+            }
+        }
+    }
+}
