@@ -1,0 +1,260 @@
+//! What the ALU computes, for scalar and vector instructions and atomics alike.
+//!
+//! A [`Rule`] is one operation at any width. A [`Formula`] is a rule with the types and modifiers
+//! of one instruction, and evaluates it for many lanes at once.
+
+pub(crate) mod float;
+mod float_rules;
+mod integer_rules;
+mod types;
+
+pub(crate) use types::{F16, F32, Mode, Ty, U32, U64};
+
+use crate::value::{Column, Value, extent, lanes_of, ones};
+use types::each;
+
+/// What a rule may consult besides its operands.
+pub(crate) struct Context {
+    /// The type that the opcode's name gives its sources.
+    pub source: Ty,
+    pub result: Ty,
+    pub mode: Mode,
+    /// A comparison's condition, a truth table, or another constant of the instruction.
+    pub constant: u8,
+}
+
+pub(crate) type Function = fn(&Context, u64, u64, u64) -> u64;
+
+/// How undefined bits of the sources reach the result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flow {
+    /// The result is the first source.
+    Copy,
+    /// Each result bit depends on at most one bit of each source that is not a control.
+    Bits,
+    /// As in a sum or product: upwards only.
+    Carry,
+    /// An equality test, which one defined difference decides.
+    Equal,
+    /// One undefined bit spoils the whole result.
+    All,
+}
+
+pub(crate) struct Rule {
+    /// Opcode names without their unit and types, separated by spaces.
+    names: &'static str,
+    /// A letter a source: `s` the source type, `d` the result type, `r` the source's raw bits,
+    /// `u` a 32-bit integer, `w` and `W` 32 and 64 bits of packed elements,
+    /// `e` an exponent, `L` and `H` halves, `0` to `3` bytes, `m` a lane mask or SCC, `l` the lane's
+    /// number, and the controls `n` (a shift count) and `c` (any other).
+    pub sources: &'static str,
+    pub flow: Flow,
+    pub function: Function,
+}
+
+const fn rule(names: &'static str, sources: &'static str, flow: Flow, function: Function) -> Rule {
+    Rule { names, sources, flow, function }
+}
+
+impl Rule {
+    /// The rule of that name for sources of that type.
+    pub fn find(name: &str, source: Ty) -> Option<&'static Self> {
+        let rules = if source.is_float() { float_rules::RULES } else { integer_rules::RULES };
+        rules.iter().find(|rule| rule.is_named(name))
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.names.split(' ').any(|known| known == name)
+    }
+}
+
+pub(crate) const EQUAL: u8 = 2;
+pub(crate) const NOT_EQUAL: u8 = 5;
+
+/// The outcomes for which a comparison holds, as bits: less, equal, greater, unordered.
+pub(crate) fn condition(name: &str) -> Option<u8> {
+    let names = "F LT EQ LE GT LG GE O U NGE NLG NGT NLE NEQ NLT TRU";
+    match name {
+        "NE" => Some(NOT_EQUAL),
+        "T" => Some(15),
+        _ => names.split(' ').position(|known| known == name).map(|bits| bits as u8),
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Input {
+    pub ty: Ty,
+    pub negate: bool,
+    pub absolute: bool,
+    /// Whether the input chooses among the bits of the others.
+    pub control: bool,
+}
+
+impl Input {
+    pub fn plain(ty: Ty) -> Self {
+        Self { ty, negate: false, absolute: false, control: false }
+    }
+}
+
+/// What happens between the rule's exact result and the register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Finish {
+    Plain,
+    Clamp,
+    /// The result is whether the exact one misses this type: a carry, a borrow or an overflow.
+    Overflows(Ty),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Formula {
+    pub function: Function,
+    pub flow: Flow,
+    pub inputs: [Input; 3],
+    pub arity: u8,
+    pub source: Ty,
+    pub result: Ty,
+    pub constant: u8,
+    pub finish: Finish,
+    /// The output modifier: 1 doubles, 2 quadruples, 3 halves.
+    pub scale: u8,
+    /// Whether the unit has no 32-bit denormals, whatever the mode.
+    pub flushes: bool,
+}
+
+impl Formula {
+    /// A rule whose sources and result all have one type.
+    pub fn uniform(rule: &Rule, ty: Ty) -> Self {
+        Self {
+            function: rule.function,
+            flow: rule.flow,
+            inputs: [Input::plain(ty); 3],
+            arity: rule.sources.len() as u8,
+            source: ty,
+            result: ty,
+            constant: 0,
+            finish: Finish::Plain,
+            scale: 0,
+            flushes: false,
+        }
+    }
+
+    /// The rule of that name, for building an operation out of simpler ones.
+    pub fn named(name: &str, ty: Ty) -> Self {
+        Self::uniform(Rule::find(name, ty).expect("a rule that the tables have"), ty)
+    }
+
+    pub fn copy(ty: Ty) -> Self {
+        Self::uniform(&integer_rules::MOVE, ty)
+    }
+
+    /// Whether the first source differs from the second.
+    pub fn differs(ty: Ty) -> Self {
+        Self {
+            flow: Flow::Equal,
+            constant: NOT_EQUAL,
+            result: Ty::Unsigned(1),
+            ..Self::uniform(&integer_rules::COMPARE, ty)
+        }
+    }
+
+    /// Any function of three bits, by its truth table with the first source as the top index bit.
+    pub fn bitwise(table: u8, ty: Ty) -> Self {
+        Self { constant: table, ..Self::uniform(&integer_rules::TRUTH_TABLE, ty) }
+    }
+
+    /// Computes the given lanes. The inputs are used up.
+    pub fn apply(&self, mode: Mode, inputs: &mut [Column; 3], lanes: u64, out: &mut Column) {
+        let used = &inputs[..self.arity.into()];
+        out.spoilt = 0;
+        for lane in lanes_of(used.iter().fold(0, |all, input| all | input.spoilt) & lanes) {
+            out.set(lane, self.undefined_bits(mode, inputs.each_ref().map(|x| x.get(lane))));
+        }
+        let count = extent(lanes);
+        let inputs = inputs.each_mut().map(|input| &mut input.bits[..count]);
+        self.evaluate(mode, inputs, &mut out.bits[..count]);
+    }
+
+    /// Computes one value.
+    pub fn apply_once(&self, mode: Mode, inputs: [Value; 3]) -> Value {
+        let spoilt = inputs[..self.arity.into()].iter().any(|input| input.undef != 0);
+        let result = if spoilt { self.undefined_bits(mode, inputs) } else { Value::default() };
+        let ([mut a, mut b, mut c], mut out) = (inputs.map(|input| [input.bits]), [0]);
+        self.evaluate(mode, [&mut a, &mut b, &mut c], &mut out);
+        Value { bits: out[0], ..result }
+    }
+
+    fn evaluate(&self, mut mode: Mode, mut inputs: [&mut [u64]; 3], out: &mut [u64]) {
+        if self.flushes {
+            mode.0 &= !Mode::F32_DENORMALS;
+        }
+        for (values, input) in inputs.iter_mut().zip(&self.inputs).take(self.arity.into()) {
+            if input.negate || input.absolute {
+                let sign = |wanted: bool| u64::from(wanted) << (input.ty.width() - 1);
+                let (clear, flip) = (sign(input.absolute), sign(input.negate));
+                each(values, |x| x & !clear ^ flip);
+            }
+            input.ty.widen(values, mode);
+        }
+        let context =
+            Context { source: self.source, result: self.result, mode, constant: self.constant };
+        let [a, b, c] = inputs;
+        if self.flow == Flow::Copy {
+            out.copy_from_slice(a);
+        } else {
+            for (((out, a), b), c) in out.iter_mut().zip(a).zip(b).zip(c) {
+                *out = (self.function)(&context, *a, *b, *c);
+            }
+        }
+        if self.scale != 0 && self.result.is_float() {
+            let factor = [1.0, 2.0, 4.0, 0.5][usize::from(self.scale & 3)];
+            each(out, |x| (float::round(f64::from_bits(x), self.result, mode) * factor).to_bits());
+        }
+        match self.finish {
+            Finish::Plain => {}
+            Finish::Clamp if self.result.is_float() => each(out, |x| match f64::from_bits(x) {
+                x if x.is_nan() && mode.0 & Mode::DX10_CLAMP == 0 => x.to_bits(),
+                x if x > 0.0 => x.min(1.0).to_bits(),
+                _ => 0,
+            }),
+            Finish::Clamp => each(out, |x| self.result.saturate(x)),
+            Finish::Overflows(ty) => {
+                let (least, greatest) = ty.range();
+                each(out, |x| (!(least..=greatest).contains(&(x as i64))).into());
+            }
+        }
+        self.result.narrow(out, mode);
+    }
+
+    /// Which result bits the undefined bits of the inputs can change.
+    fn undefined_bits(&self, mode: Mode, mut inputs: [Value; 3]) -> Value {
+        inputs[self.arity.into()..].fill(Value::default());
+        let origin = inputs.iter().find(|x| x.undef != 0).map(|x| x.origin).unwrap_or_default();
+        let lost_control = inputs.iter().zip(&self.inputs).any(|(x, i)| i.control && x.undef != 0);
+        let [a, b, _] = inputs;
+        let undef = match self.flow {
+            Flow::Equal if (a.bits ^ b.bits) & !(a.undef | b.undef) != 0 => 0,
+            Flow::Equal | Flow::All => u64::MAX,
+            _ if lost_control || self.finish != Finish::Plain => u64::MAX,
+            Flow::Copy | Flow::Bits => self.spread(mode, inputs),
+            Flow::Carry => {
+                let changed = self.spread(mode, inputs);
+                changed | changed.wrapping_neg()
+            }
+        };
+        Value { bits: 0, undef: undef & ones(self.result.width()), origin }
+    }
+
+    /// The result bits that vary as each input's undefined bits are all cleared or all set.
+    fn spread(&self, mode: Mode, inputs: [Value; 3]) -> u64 {
+        let mut corners = [[0; 8]; 3];
+        for (index, (values, input)) in corners.iter_mut().zip(inputs).enumerate() {
+            for (corner, value) in values.iter_mut().enumerate() {
+                let set = corner >> index & 1 != 0;
+                *value = if set { input.bits | input.undef } else { input.bits & !input.undef };
+            }
+        }
+        let mut results = [0; 8];
+        self.evaluate(mode, corners.each_mut().map(|values| &mut values[..]), &mut results);
+        results.iter().fold(0, |changed, result| changed | result ^ results[0])
+    }
+}

@@ -1,0 +1,27 @@
+//! A wavefront simulator for MIR at any stage, from instruction selection to final code.
+//!
+//! A function is loaded once into a [`Runnable`]. It can then be run to its end, stepped through
+//! in either direction with a [`Stepper`], or compared with another version of itself by a
+//! [`Checker`]. Every bit of every lane is either defined or knows why it is not.
+
+mod alu;
+mod check;
+mod exec;
+mod fault;
+mod launch;
+mod load;
+mod memory;
+mod program;
+mod registers;
+mod run;
+mod seed;
+mod setup;
+mod stepper;
+mod value;
+
+pub use check::{Checker, Difference, LaneResults, Verdict};
+pub use fault::Finding;
+pub use launch::{Argument, Bits, DEFAULT_MAX_STEPS, LAUNCH_VERSION, Launch, RegisterValue};
+pub use load::is_modelled;
+pub use run::{Outcome, RegisterState, Runnable, Shown, StoredWord, choose_function};
+pub use stepper::{Position, Stepper};

@@ -1,0 +1,88 @@
+//! Turns MIR into a [`Program`]. Nothing is refused here: an instruction that cannot run becomes
+//! an operation that says so if it is reached.
+
+mod alu;
+mod body;
+mod control;
+mod emit;
+mod family;
+mod flags;
+mod initialiser;
+mod memory;
+mod places;
+mod shuffle;
+mod special;
+mod symbols;
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavemir_isa::{Opcode, PhysReg, RegMask};
+use wavemir_mir::Function;
+
+pub(crate) use places::physical_place;
+
+use crate::fault::{Cause, CauseKind, Site};
+use crate::program::{Clobbers, Program, Routine};
+use crate::value::Origin;
+use family::Family;
+use symbols::Symbols;
+
+/// Whether the simulator can run instructions with this opcode.
+pub fn is_modelled(opcode: Opcode) -> bool {
+    Family::of(opcode).is_some()
+}
+
+/// What the functions of one program share while they are loaded.
+struct Loader<'a> {
+    families: FxHashMap<Opcode, Option<Family>>,
+    clobbers: FxHashMap<(Option<RegMask>, PhysReg), Rc<Clobbers>>,
+    causes: Vec<Cause>,
+    symbols: Symbols<'a>,
+    named: FxHashSet<PhysReg>,
+    uses_scratch_descriptor: bool,
+}
+
+impl Loader<'_> {
+    fn origin(&mut self, cause: Cause) -> Origin {
+        self.causes.push(cause);
+        Origin(self.causes.len() as u32 - 1)
+    }
+}
+
+/// Loads `entry`, and whichever of `others` it can reach.
+pub(crate) fn load(entry: &Function, others: &[Function]) -> Program {
+    let general =
+        [CauseKind::UnwrittenRegister, CauseKind::UnwrittenMemory, CauseKind::InactiveBoolean];
+    let mut loader = Loader {
+        families: FxHashMap::default(),
+        clobbers: FxHashMap::default(),
+        causes: general.map(|kind| Cause { kind, site: Site::default(), operand: None }).into(),
+        symbols: Symbols::new(entry),
+        named: FxHashSet::default(),
+        uses_scratch_descriptor: false,
+    };
+    let lanes = entry.target.wave_size();
+    let mut by_name = None;
+    let mut routines = vec![body::lower(&mut loader, entry, 0)];
+    while let Some(name) = loader.symbols.functions.get(routines.len()).cloned() {
+        let by_name = by_name.get_or_insert_with(|| {
+            others.iter().map(|f| (f.name.as_str(), f)).collect::<FxHashMap<_, _>>()
+        });
+        routines.push(
+            match by_name.get(name.as_str()).filter(|callee| callee.target.wave_size() == lanes) {
+                Some(callee) => body::lower(&mut loader, callee, routines.len()),
+                None => Routine { name, ..Routine::default() },
+            },
+        );
+    }
+    Program {
+        routines,
+        causes: loader.causes,
+        regions: loader.symbols.regions,
+        named: loader.named.into_iter().collect(),
+        uses_scratch_descriptor: loader.uses_scratch_descriptor,
+        lanes,
+        stack_scale: if entry.target.uses_flat_scratch() { 1 } else { lanes },
+    }
+}

@@ -1,0 +1,97 @@
+//! Gives addresses to functions and global variables, and values to the operands that name them.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use wavemir_mir::{Function, TargetFlag, address_space};
+
+use super::initialiser;
+use super::special::PROGRAM_COUNTER;
+use crate::memory::{CODE_BASE, Cell, MAX_REGIONS, Region, SCRATCH_BASE, region, region_address};
+use crate::value::ones;
+
+pub(super) struct Symbols<'a> {
+    entry: &'a Function,
+    /// In the order of the program's routines.
+    pub functions: Vec<String>,
+    pub regions: Vec<Region>,
+    /// A symbol's address, and that of its entry in the table of addresses.
+    known: FxHashMap<String, (u64, u64)>,
+}
+
+impl<'a> Symbols<'a> {
+    pub fn new(entry: &'a Function) -> Self {
+        let runtime =
+            ["the kernel arguments", "the dispatch packet", "the queue", "the table of addresses"];
+        let globals = entry
+            .ir_module
+            .globals
+            .iter()
+            .take(MAX_REGIONS / 2)
+            .map(|global| format!("@{}", global.name));
+        let names = runtime.map(String::from).into_iter().chain(globals);
+        let regions =
+            names.map(|name| Region { name: name.into(), cells: Rc::default() }).collect();
+        Self { entry, functions: vec![entry.name.clone()], regions, known: FxHashMap::default() }
+    }
+
+    /// The value of a symbol operand. A relative one is `distance` bytes after the program counter.
+    pub fn value(&mut self, name: &str, offset: i64, flag: TargetFlag, distance: u64) -> u64 {
+        use TargetFlag::*;
+        let (address, table_entry) = match name {
+            "SCRATCH_RSRC_DWORD0" => return SCRATCH_BASE & ones(32),
+            "SCRATCH_RSRC_DWORD1" => return SCRATCH_BASE >> 32,
+            _ => self.addresses(name),
+        };
+        let value = match flag {
+            Rel32Lo | Rel32Hi | Rel64 => address.wrapping_sub(PROGRAM_COUNTER + distance),
+            GotPcRel | GotPcRel32Lo | GotPcRel32Hi | GotPcRel64 => {
+                table_entry.wrapping_sub(PROGRAM_COUNTER + distance)
+            }
+            _ => address,
+        };
+        let value = value.wrapping_add_signed(offset);
+        if matches!(flag, Rel32Hi | GotPcRel32Hi | Abs32Hi) { value >> 32 } else { value }
+    }
+
+    fn addresses(&mut self, name: &str) -> (u64, u64) {
+        if let Some(&known) = self.known.get(name) {
+            return known;
+        }
+        let address = self.place(name);
+        let table = Rc::make_mut(&mut self.regions[region::ADDRESSES].cells);
+        let addresses = (address, region_address(region::ADDRESSES) + 4 * table.len() as u64);
+        table.extend([address as u32, (address >> 32) as u32].map(Cell::initial));
+        self.known.insert(name.into(), addresses);
+        addresses
+    }
+
+    fn place(&mut self, name: &str) -> u64 {
+        let module = &self.entry.ir_module;
+        let Some(index) = module.globals.iter().position(|global| global.name == name) else {
+            if name == self.entry.name {
+                return CODE_BASE;
+            }
+            self.functions.push(name.into());
+            return CODE_BASE + 256 * (self.functions.len() as u64 - 1);
+        };
+        let global = &module.globals[index];
+        if global.address_space == address_space::LOCAL {
+            let earlier = module.globals[..index]
+                .iter()
+                .filter(|other| other.address_space == address_space::LOCAL);
+            let packed = earlier
+                .fold(0, |end: u64, other| end.wrapping_add(other.size.wrapping_add(15) & !15));
+            return initialiser::absolute_address(&global.definition, &module.text)
+                .unwrap_or(packed);
+        }
+        let index = region::FIRST_GLOBAL + index;
+        if let Some(region) = self.regions.get_mut(index) {
+            let words = initialiser::words(&global.definition, global.size).unwrap_or_default();
+            region.cells = Rc::new(words.into_iter().map(Cell::initial).collect());
+            return region_address(index);
+        }
+        // Beyond the limit, a variable is at an address where no region is.
+        region_address(MAX_REGIONS) + ((index as u64) << 20)
+    }
+}
