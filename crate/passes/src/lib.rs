@@ -1,0 +1,9 @@
+//! The machine passes, and the one ordered table of them.
+//!
+//! A pass is a function over a cursor. It may trust that its input passed the verifier.
+
+mod pass;
+mod table;
+
+pub use pass::{Analyses, Context, Fixes, Needs, Outcome, Pass};
+pub use table::{PASSES, find, pipeline};

@@ -1,0 +1,187 @@
+//! What a pass declares, and the checks and bookkeeping around running one.
+
+use bitflags::bitflags;
+use wavemir_isa::{Generation, Target, feature};
+use wavemir_mir::{Cursor, Diagnostic, Function, Place, Reason};
+
+bitflags! {
+    /// Analyses that change what later passes do while they are alive.
+    ///
+    /// A pass that uses one computes it afresh, so only the fact that it is alive is carried along.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Analyses: u8 {
+        const LIVE_VARIABLES = 1;
+        const LIVE_INTERVALS = 1 << 1;
+        const LOOPS = 1 << 2;
+    }
+
+    /// The five fixes that can be switched off.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Fixes: u8 {
+        const I1_VALU = 1;
+        const I1_LOGIC = 1 << 1;
+        const SMRD_KILL = 1 << 2;
+        const IMPLICIT_OPS = 1 << 3;
+        const UNDEF_LANES = 1 << 4;
+    }
+
+    /// The stage that a function must be at.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Needs: u8 {
+        const SSA = 1;
+        const NO_PHIS = 1 << 1;
+        const NO_VREGS = 1 << 2;
+        const TRACKED_LIVENESS = 1 << 3;
+    }
+}
+
+impl Fixes {
+    /// As `-revert-fix` spells them, in the order of the bits.
+    pub const NAMES: [&str; 5] =
+        ["i1-valu", "i1-logic", "smrd-kill", "implicit-ops", "undef-lanes"];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES
+            .iter()
+            .position(|&known| known == name)
+            .map(|bit| Self::from_bits_retain(1 << bit))
+    }
+}
+
+/// What a pass knows beyond the function.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Context {
+    pub reverted: Fixes,
+    pub alive: Analyses,
+}
+
+/// An error means that the pass cannot handle the function, and names what it lacks.
+pub type Outcome = Result<(), Diagnostic>;
+
+pub struct Pass {
+    pub name: &'static str,
+    /// Its name for `-passes`, where that differs.
+    pub alias: Option<&'static str>,
+    /// One sentence on what it does, which is also the reason for an edit that gives none.
+    pub summary: Reason,
+    pub needs: Needs,
+    pub makes: Analyses,
+    pub preserves: Analyses,
+    /// Whether it is of our own design, rather than equal to llc's pass of the same name.
+    pub is_our_own: bool,
+    /// Whether it knows only gfx6 to gfx9, up to gfx906.
+    pub is_gcn_only: bool,
+    /// Whether `optnone` turns it off.
+    pub is_optimization: bool,
+    /// The fixes that `-revert-fix` can take out of it.
+    pub fixes: Fixes,
+    body: fn(&mut Cursor<'_>, &Context) -> Outcome,
+}
+
+impl Pass {
+    pub const fn new(
+        name: &'static str,
+        summary: &'static str,
+        body: fn(&mut Cursor<'_>, &Context) -> Outcome,
+    ) -> Self {
+        Self {
+            name,
+            alias: None,
+            summary: Reason::new(name, summary),
+            needs: Needs::empty(),
+            makes: Analyses::empty(),
+            preserves: Analyses::empty(),
+            is_our_own: false,
+            is_gcn_only: false,
+            is_optimization: false,
+            fixes: Fixes::empty(),
+            body,
+        }
+    }
+
+    pub const fn alias(self, alias: &'static str) -> Self {
+        Self { alias: Some(alias), ..self }
+    }
+
+    pub const fn needs(self, needs: Needs) -> Self {
+        Self { needs: self.needs.union(needs), ..self }
+    }
+
+    pub const fn makes(self, makes: Analyses) -> Self {
+        Self { makes, ..self }
+    }
+
+    pub const fn preserves(self, preserves: Analyses) -> Self {
+        Self { preserves, ..self }
+    }
+
+    pub const fn our_own(self) -> Self {
+        Self { is_our_own: true, ..self }
+    }
+
+    pub const fn gcn_only(self) -> Self {
+        Self { is_gcn_only: true, ..self }
+    }
+
+    pub const fn optimization(self) -> Self {
+        Self { is_optimization: true, ..self }
+    }
+
+    pub const fn fixes(self, fixes: Fixes) -> Self {
+        Self { fixes, ..self }
+    }
+
+    /// Why it cannot run for this GPU, if it cannot.
+    pub fn refusal(&self, target: &Target) -> Option<String> {
+        let is_gcn = target.generation() <= Generation::Gfx9 && !target.has(feature::MAI_INSTS);
+        (self.is_gcn_only && !is_gcn).then(|| {
+            format!("{} covers gfx600 to gfx906 and gfx90c, not {}", self.name, target.gpu())
+        })
+    }
+
+    fn check_stage(&self, f: &Function) -> Outcome {
+        let properties = &f.properties;
+        let has_vregs = || f.vregs().any(|reg| f.defs(reg).chain(f.uses(reg)).next().is_some());
+        let lacks = |need| self.needs.contains(need);
+        let (fault, help) = if lacks(Needs::SSA) && !properties.is_ssa {
+            ("is not in SSA form", "run it before phi-node-elimination")
+        } else if lacks(Needs::NO_PHIS) && f.blocks().any(|block| f.phis(block).next().is_some()) {
+            ("still has PHIs", "phi-node-elimination must come first")
+        } else if lacks(Needs::NO_VREGS) && has_vregs() {
+            (
+                "still has virtual registers",
+                "phi-node-elimination, si-lower-control-flow, twoaddressinstruction and allocate-registers must come first",
+            )
+        } else if lacks(Needs::TRACKED_LIVENESS) && !properties.tracks_liveness {
+            ("does not list its live-ins", "add `tracksRegLiveness: true` to its header")
+        } else {
+            return Ok(());
+        };
+        Err(Diagnostic::error(
+            "wrong-stage",
+            Place::Whole,
+            format!("{} cannot run: `{}` {fault}", self.name, f.name),
+        )
+        .with_help(help))
+    }
+
+    pub fn run(&'static self, f: &mut Function, context: &mut Context) -> Outcome {
+        if let Some(refusal) = self.refusal(&f.target) {
+            return Err(Diagnostic::error("unsupported", Place::Whole, refusal));
+        }
+        let is_skipped =
+            f.entry().is_none() || self.is_optimization && f.ir.has_attribute("optnone");
+        if !is_skipped {
+            self.check_stage(f)?;
+            (self.body)(&mut f.edit(&self.summary), context)?;
+        }
+        context.alive = context.alive & self.preserves | self.makes;
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Pass {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name)
+    }
+}

@@ -1,0 +1,141 @@
+//! How many registers a function may use, given the waves that must fit on a SIMD.
+
+use wavemir_isa::{Generation, Os, Target, feature};
+use wavemir_mir::Function;
+use wavemir_mir::ir::CallingConv;
+
+const LARGEST_WORKGROUP: u32 = 1024;
+const TRAP_HANDLER_SGPRS: u32 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    pub sgprs: u32,
+    pub vgprs: u32,
+    pub agprs: u32,
+}
+
+impl Budget {
+    pub fn of(f: &Function) -> Self {
+        let (target, waves) = (&f.target, waves_per_simd(f));
+        let vector = vector_budget(f, waves);
+        let (vgprs, agprs) =
+            match (target.has(feature::GFX90A_INSTS), f.ir.numbers("amdgpu-agpr-alloc").next()) {
+                (true, None) => (vector / 2, vector / 2),
+                (true, Some(wanted)) => {
+                    let least = wanted.min(256).next_multiple_of(4).min(vector);
+                    let vgprs = (vector - least).min(256);
+                    (vgprs, (vector - vgprs).min(256))
+                }
+                (false, _) => (vector, if target.has(feature::MAI_INSTS) { vector } else { 0 }),
+            };
+        Self { sgprs: scalar_budget(f, waves), vgprs, agprs }
+    }
+}
+
+pub fn most_waves(target: &Target) -> u32 {
+    match target.generation() {
+        _ if target.has(feature::GFX90A_INSTS) => 8,
+        ..Generation::Gfx10 => 10,
+        _ if target.has(feature::GFX10_3_INSTS) => 16,
+        _ => 20,
+    }
+}
+
+/// The most work-items that a workgroup running this function has.
+pub fn workgroup_size(f: &Function) -> u32 {
+    let convention = f.ir.calling_conv;
+    let is_graphics =
+        convention.is_shader() && convention.is_entry() && convention != CallingConv::Compute;
+    let stated =
+        f.ir.numbers("amdgpu-flat-work-group-size")
+            .nth(1)
+            .filter(|size| (1..=LARGEST_WORKGROUP).contains(size));
+    stated.unwrap_or(if is_graphics { f.target.wave_size() } else { LARGEST_WORKGROUP })
+}
+
+/// The fewest and the most waves a SIMD that the function is built for.
+pub fn waves_per_simd(f: &Function) -> (u32, u32) {
+    let target = &f.target;
+    let simds =
+        if target.generation() >= Generation::Gfx10 && target.has(feature::CUMODE) { 2 } else { 4 };
+    let default =
+        (workgroup_size(f).div_ceil(target.wave_size()).div_ceil(simds), most_waves(target));
+    let mut stated = f.ir.numbers("amdgpu-waves-per-eu");
+    let (least, most) = (stated.next().unwrap_or(default.0), stated.next().unwrap_or(default.1));
+    if default.0 <= least && least <= most && most <= default.1 { (least, most) } else { default }
+}
+
+/// The size of a SIMD's file of vector registers, and the step in which waves are given them.
+pub fn vector_file(target: &Target) -> (u32, u32) {
+    match target.generation() {
+        _ if target.has(feature::GFX90A_INSTS) => (512, 8),
+        ..Generation::Gfx10 => (256, 4),
+        _ if target.has(feature::ALLOCATE1_5XVGPRS) => target.by_wave((1536, 24), (768, 12)),
+        _ if target.has(feature::GFX10_3_INSTS) => target.by_wave((1024, 16), (512, 8)),
+        _ => target.by_wave((1024, 8), (512, 4)),
+    }
+}
+
+fn vector_budget(f: &Function, (least_waves, most): (u32, u32)) -> u32 {
+    let target = &f.target;
+    let (total, step) = vector_file(target);
+    let is_unified = target.has(feature::GFX90A_INSTS);
+    let addressable = if target.has(feature::HAS_1024_ADDRESSABLE_VGPRS) {
+        1024
+    } else {
+        256 << u32::from(is_unified)
+    };
+    let for_waves = |waves: u32| (total / waves / step * step).min(addressable);
+    let ceiling = for_waves(least_waves);
+    let floor = if most >= most_waves(target) {
+        0
+    } else {
+        for_waves(most + 1).min(for_waves(most) - step) + 1
+    };
+    let stated = f.ir.numbers("amdgpu-num-vgpr").next().filter(|&count| count != 0);
+    stated.map_or(ceiling, |count| {
+        count.saturating_mul(1 << u32::from(is_unified)).max(floor).min(ceiling)
+    })
+}
+
+pub fn addressable_sgprs(target: &Target) -> u32 {
+    match target.generation() {
+        _ if target.has(feature::SGPR_INIT_BUG) => 96,
+        Generation::Gfx10.. => 106,
+        Generation::Gfx8.. => 102,
+        _ => 104,
+    }
+}
+
+/// The SGPRs at the top that hardware takes for VCC, the flat scratch base and the XNACK mask.
+fn hidden_sgprs(f: &Function) -> u32 {
+    let target = &f.target;
+    let is_set_up = target.os() == Os::AmdHsa
+        && f.ir.calling_conv.is_entry()
+        && !f.ir.has_attribute("amdgpu-no-flat-scratch-init");
+    match (target.generation(), is_set_up || target.uses_flat_scratch()) {
+        (Generation::Gfx10.., _) => 2,
+        (Generation::Gfx8.., true) => 6,
+        (Generation::Gfx7, true) => 4,
+        _ if target.may_use_xnack() => 4,
+        _ => 2,
+    }
+}
+
+fn scalar_budget(f: &Function, (least_waves, _): (u32, u32)) -> u32 {
+    let target = &f.target;
+    let share = |total: u32, step: u32, cap: u32| {
+        let for_traps = if target.has(feature::TRAP_HANDLER) { TRAP_HANDLER_SGPRS } else { 0 };
+        ((total / least_waves - for_traps) / step * step).min(cap)
+    };
+    let ceiling = match target.generation() {
+        Generation::Gfx10.. => 108,
+        Generation::Gfx8.. => share(800, 16, 112),
+        _ => share(512, 8, 104),
+    };
+    let hidden = hidden_sgprs(f);
+    let stated =
+        f.ir.numbers("amdgpu-num-sgpr").next().filter(|&count| hidden < count && count <= ceiling);
+    let total = if target.has(feature::SGPR_INIT_BUG) { 96 } else { stated.unwrap_or(ceiling) };
+    (total - hidden).min(addressable_sgprs(target))
+}

@@ -1,0 +1,77 @@
+//! Swapping the first two sources of an instruction.
+
+use wavemir_isa::{Kind, OpName, Trait};
+use wavemir_mir::{Cursor, Function, Inst, InstId, Operand, RegFlags};
+
+use crate::constants::is_inline_at;
+use crate::legal::{is_legal_immediate, is_legal_register};
+
+/// The indices of the two sources, if the opcode commutes.
+pub fn commutable_sources(inst: &Inst) -> Option<(usize, usize)> {
+    inst.has(Trait::COMMUTABLE)
+        .then(|| inst.index_of(OpName::Src0).zip(inst.index_of(OpName::Src1)))?
+}
+
+fn may_swap(f: &Function, inst: &Inst, first: usize, second: usize) -> bool {
+    let (a, b) = (&inst[first], &inst[second]);
+    if a.is_reg() {
+        return is_legal_register(f, inst, second, a)
+            && (!b.is_reg() || is_legal_register(f, inst, first, b));
+    }
+    // A vector instruction's literal stays in the first source.
+    (!inst.is(Kind::VALU) || is_inline_at(&f.target, inst, second, a))
+        && is_legal_immediate(&f.target, inst.opcode, second, a)
+}
+
+/// Swaps the sources with their modifiers, and reverses the opcode. Gives whether it could.
+pub fn commute(f: &mut Cursor<'_>, id: InstId) -> bool {
+    let inst = &f[id];
+    let (Some((first, second)), Some(opcode)) =
+        (commutable_sources(inst), f.target.commuted_opcode(inst.opcode))
+    else {
+        return false;
+    };
+    let (mut a, mut b) = (inst[first], inst[second]);
+    let is_plain =
+        |operand: &Operand| operand.is_imm() || operand.is_frame() || operand.is_global();
+    let is_swappable = match (a.is_reg(), b.is_reg()) {
+        (true, true) => true,
+        (false, false) => a.is_imm() && b.is_imm(),
+        _ => is_plain(&a) || is_plain(&b),
+    };
+    if !is_swappable || !may_swap(f, inst, first, second) {
+        return false;
+    }
+    if a.is_reg() != b.is_reg() {
+        (a, b) = (a.without(RegFlags::RENAMABLE), b.without(RegFlags::RENAMABLE));
+    } else if a.is_reg() {
+        follow_tie(f, id, (first, &mut b));
+        follow_tie(f, id, (second, &mut a));
+    }
+    f.set_operand(id.at(first), b);
+    f.set_operand(id.at(second), a);
+    for (left, right) in
+        [(OpName::Src0Modifiers, OpName::Src1Modifiers), (OpName::Src0Sel, OpName::Src1Sel)]
+    {
+        if let (Some(left), Some(right)) = (f[id].index_of(left), f[id].index_of(right)) {
+            let (was_left, was_right) = (f[id][left], f[id][right]);
+            f.set_operand(id.at(left), was_right);
+            f.set_operand(id.at(right), was_left);
+        }
+    }
+    f.set_opcode(id, opcode);
+    true
+}
+
+/// A result that already shares its register with a tied source goes on sharing the incoming one.
+fn follow_tie(f: &mut Cursor<'_>, id: InstId, (source, incoming): (usize, &mut Operand)) {
+    let inst = &f[id];
+    if let Some(reg) = incoming
+        .reg()
+        .filter(|_| inst[source].tied_to() == Some(0) && inst[0].reg() == inst[source].reg())
+    {
+        *incoming = incoming.without(RegFlags::KILL);
+        f.set_reg(id.at(0), reg);
+        f.set_sub(id.at(0), incoming.sub);
+    }
+}

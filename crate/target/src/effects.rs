@@ -1,0 +1,122 @@
+//! What stands in the way of moving an instruction, or of overwriting a register near it.
+
+use wavemir_isa::{Kind, PhysReg, Trait, op, reg};
+use wavemir_mir::{At, BlockId, Function, Inst, InstId, MemFlags, Pointer};
+
+use crate::classes::is_sgpr_operand;
+
+/// Whether it loads memory that is always there and never changes.
+pub fn is_invariant_load(f: &Function, inst: &Inst) -> bool {
+    let is_constant = |access: &wavemir_mir::MemOperand| match access.pointer {
+        _ if !access.is_unordered() || access.is_store() => false,
+        _ if access.flags.contains(MemFlags::INVARIANT | MemFlags::DEREFERENCEABLE) => true,
+        Pointer::Frame(object) => f.frame[object].is_immutable,
+        Pointer::Special(name) => ["got", "constant-pool", "jump-table"].contains(&f.text(name)),
+        _ => false,
+    };
+    inst.may_load() && !inst.memory.is_empty() && inst.memory.iter().all(is_constant)
+}
+
+/// Whether it can move, or go if unused. A load cannot move `across_stores`, unless invariant.
+pub fn is_safe_to_move(f: &Function, inst: &Inst, across_stores: bool) -> bool {
+    let writes = inst.may_store()
+        || inst.has(Trait::CALL)
+        || inst.is_phi()
+        || inst.may_load() && inst.has_ordered_access();
+    let is_pinned = inst.is_position() || inst.is_debug() || inst.has(Trait::TERMINATOR);
+    let has_effects = inst.may_raise_fp_exception() || inst.has_side_effects();
+    !(writes
+        || is_pinned
+        || has_effects
+        || across_stores && inst.may_load() && !is_invariant_load(f, inst))
+}
+
+/// Whether it belongs to the code at the top of a block that restores EXEC.
+pub fn is_block_prologue(f: &Function, id: InstId) -> bool {
+    let inst = &f[id];
+    let is_scalar_spill = inst.is(Kind::SPILL) && inst.is(Kind::SALU)
+        || matches!(inst.opcode, op::SI_SPILL_S32_TO_VGPR | op::SI_RESTORE_S32_FROM_VGPR);
+    let is_wave_spill =
+        matches!(inst.opcode, op::SI_SPILL_WWM_V32_SAVE | op::SI_SPILL_WWM_V32_RESTORE);
+    let is_split = inst.flags.contains(wavemir_mir::InstFlags::LIVE_RANGE_SPLIT)
+        && inst.is_copy()
+        && is_sgpr_operand(f, &inst[0]);
+    is_scalar_spill
+        || is_wave_spill
+        || is_split
+        || !inst.has(Trait::TERMINATOR) && !inst.is_copy() && f.modifies(id, reg::EXEC)
+}
+
+/// The position after a block's PHIs, labels and, if `skips_prologue`, the code that restores EXEC.
+pub fn after_prologue(f: &Function, block: BlockId, skips_prologue: bool) -> At {
+    let is_skipped = |inst: InstId| {
+        f[inst].is_phi() || f[inst].is_position() || skips_prologue && is_block_prologue(f, inst)
+    };
+    At::before_or_end(f.top_level(block).find(|&inst| !is_skipped(inst)), block)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    Live,
+    Dead,
+    /// The search gave up.
+    Unknown,
+}
+
+/// What an instruction or bundle does to a physical register.
+#[derive(Default)]
+struct Touch {
+    is_read: bool,
+    is_killed: bool,
+    is_written: bool,
+    is_overwritten: bool,
+    is_clobbered: bool,
+    has_live_def: bool,
+}
+
+fn touch(f: &Function, head: InstId, reg: PhysReg) -> Touch {
+    let mut found = Touch::default();
+    for operand in f.bundle(head).flat_map(|inst| &f[inst].operands) {
+        found.is_clobbered |= f.mask_clobbers(operand, reg);
+        let Some(own) = operand.phys().filter(|own| own.overlaps(reg)) else { continue };
+        if operand.reads_value() {
+            found.is_read = true;
+            found.is_killed |= own.contains(reg) && operand.is_kill();
+        } else if operand.is_def() {
+            found.is_written = true;
+            found.is_overwritten |= own.contains(reg);
+            found.has_live_def |= !operand.is_dead();
+        }
+    }
+    found
+}
+
+/// Whether the register is live at a position, judged from at most `reach` instructions each way.
+pub fn liveness_at(f: &Function, reg: PhysReg, at: At, reach: usize) -> Liveness {
+    let (block, before, after) = f.neighbours(at);
+    let counts = |&inst: &InstId| !f[inst].is_bundled && !f[inst].is_debug();
+    let enters = |block: BlockId| f[block].live_ins.iter().any(|live_in| live_in.reg.overlaps(reg));
+    let verdict = |is_live| if is_live { Liveness::Live } else { Liveness::Dead };
+    let mut later = f.forward_from(after).filter(counts);
+    for touch in later.by_ref().take(reach).map(|inst| touch(f, inst, reg)) {
+        if touch.is_read || touch.is_overwritten || touch.is_clobbered {
+            return verdict(touch.is_read);
+        }
+    }
+    if later.next().is_none() {
+        return verdict(f[block].succs().any(enters));
+    }
+    let mut earlier = f.backward_from(before).filter(counts);
+    for touch in earlier.by_ref().take(reach).map(|inst| touch(f, inst, reg)) {
+        if touch.has_live_def || touch.is_overwritten || touch.is_clobbered {
+            return verdict(touch.has_live_def);
+        }
+        if touch.is_written {
+            break;
+        }
+        if touch.is_read {
+            return verdict(!touch.is_killed);
+        }
+    }
+    if earlier.next().is_none() { verdict(enters(block)) } else { Liveness::Unknown }
+}

@@ -1,0 +1,15 @@
+//! Rules of the GPU that the verifier, the passes and the encoder share.
+
+pub mod branch;
+pub mod budget;
+pub mod classes;
+pub mod commute;
+pub mod constants;
+pub mod effects;
+pub mod legal;
+mod mask_ops;
+mod reserved;
+pub mod shrink;
+
+pub use mask_ops::MaskOps;
+pub use reserved::Reserved;

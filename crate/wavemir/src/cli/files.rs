@@ -1,0 +1,74 @@
+//! Reading the input and writing the output.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use wavemir_mir::parse::MAX_INPUT_BYTES;
+use wavemir_mir::{Diagnostic, Place};
+
+use super::Failure;
+
+fn real(path: Option<&Path>) -> Option<&Path> {
+    path.filter(|path| path.as_os_str() != "-")
+}
+
+pub fn name(path: Option<&Path>) -> String {
+    real(path).map_or("<stdin>".into(), |path| path.display().to_string())
+}
+
+fn refusal(code: &'static str, message: String) -> Failure {
+    Failure::Refused(Diagnostic::error(code, Place::Whole, message))
+}
+
+/// Never reads much past the limit, however long the input is.
+pub fn read(path: Option<&Path>) -> Result<Vec<u8>, Failure> {
+    let (mut bytes, limit) = (Vec::new(), MAX_INPUT_BYTES as u64 + 1);
+    let read = match real(path) {
+        Some(path) => File::open(path).and_then(|file| {
+            bytes.reserve(file.metadata()?.len().min(limit) as usize + 1);
+            file.take(limit).read_to_end(&mut bytes)
+        }),
+        None => io::stdin().take(limit).read_to_end(&mut bytes),
+    };
+    match read {
+        Err(error) => Err(refusal("file", format!("cannot read {}: {error}", name(path)))),
+        Ok(length) if length > MAX_INPUT_BYTES => Err(refusal(
+            "limit",
+            format!("{} is larger than the limit of {} MiB", name(path), MAX_INPUT_BYTES >> 20),
+        )),
+        Ok(_) => Ok(bytes),
+    }
+}
+
+pub fn write(path: Option<&Path>, bytes: &[u8]) -> Result<(), Failure> {
+    let written = match real(path) {
+        Some(path) => replace(path, bytes),
+        None => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+    };
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            let name =
+                real(path).map_or("standard output".into(), |path| path.display().to_string());
+            Err(refusal("file", format!("cannot write {name}: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes beside the file and renames, so that a failure leaves the old one whole.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|found| !found.is_file()) {
+        return fs::write(path, bytes);
+    }
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let mut draft = path.clone().into_os_string();
+    draft.push(format!(".{}.tmp", std::process::id()));
+    fs::write(&draft, bytes)
+        .and_then(|()| {
+            existing.map_or(Ok(()), |found| fs::set_permissions(&draft, found.permissions()))
+        })
+        .and_then(|()| fs::rename(&draft, &path))
+        .inspect_err(|_| _ = fs::remove_file(&draft))
+}

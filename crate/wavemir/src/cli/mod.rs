@@ -1,0 +1,44 @@
+//! The `wavemir` command.
+
+mod args;
+mod compile;
+mod files;
+mod render;
+
+use std::process::ExitCode;
+
+use wavemir_mir::Diagnostic;
+
+use args::Args;
+use render::Reporter;
+
+/// Why the command ends with a status other than 0.
+enum Failure {
+    /// Exit 2.
+    Usage(Diagnostic),
+    /// Exit 1, with a message.
+    Refused(Diagnostic),
+    /// Exit 1. The errors have been shown.
+    Reported,
+}
+
+pub fn main() -> ExitCode {
+    let args = Args::from_command_line();
+    let mut reporter = Reporter::new(args.warnings_are_errors);
+    let outcome = if args.list_passes { list_passes() } else { compile::run(&args, &mut reporter) };
+    if let Err(Failure::Usage(error) | Failure::Refused(error)) = &outcome {
+        reporter.show_alone(error);
+    }
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Failure::Usage(_)) => ExitCode::from(2),
+        Err(_) => ExitCode::FAILURE,
+    }
+}
+
+fn list_passes() -> Result<(), Failure> {
+    let lines = wavemir_passes::PASSES
+        .iter()
+        .map(|pass| format!("{:26}{}\n", pass.name, pass.summary.text));
+    files::write(None, lines.collect::<String>().as_bytes())
+}

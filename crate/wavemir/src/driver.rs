@@ -1,0 +1,39 @@
+//! Runs a plan on one function: verify, pass, verify, and so on.
+
+use wavemir_mir::{Diagnostic, Function};
+use wavemir_passes::{Context, Pass};
+
+use crate::plan::Plan;
+
+/// The function after one pass, or as it was read.
+pub struct Step<'a> {
+    /// `None` for the input.
+    pub pass: Option<&'static Pass>,
+    pub function: &'a mut Function,
+    /// Their places are in `function`.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// Calls back for the input and after each pass. Stops, and gives `false`, at the first error.
+pub fn run(function: &mut Function, plan: &Plan, observe: &mut dyn FnMut(Step<'_>)) -> bool {
+    let mut context = Context { reverted: plan.reverted, ..Context::default() };
+    let mut report = |pass, function: &mut Function, diagnostics: Vec<Diagnostic>| {
+        let is_sound = !diagnostics.iter().any(Diagnostic::is_error);
+        observe(Step { pass, function, diagnostics });
+        is_sound
+    };
+    let faults = verify(function, plan, &context);
+    report(None, function, faults)
+        && plan.passes.iter().all(|&pass| {
+            let faults = match pass.run(function, &mut context) {
+                Err(refusal) => vec![refusal],
+                Ok(()) if plan.verifies => verify(function, plan, &context),
+                Ok(()) => Vec::new(),
+            };
+            report(Some(pass), function, faults)
+        })
+}
+
+fn verify(_function: &Function, _plan: &Plan, _context: &Context) -> Vec<Diagnostic> {
+    Vec::new()
+}

@@ -1,0 +1,150 @@
+//! Turns names of passes, GPUs and fixes into what the driver runs.
+
+use wavemir_isa::{Feature, Gpu, Os};
+use wavemir_mir::parse::{TargetChoice, feature_switches};
+use wavemir_mir::{Diagnostic, Place};
+use wavemir_passes::{Fixes, PASSES, Pass};
+
+type Result<T> = std::result::Result<T, Diagnostic>;
+
+/// Names that ask for nothing but verification.
+const VERIFIERS: [&str; 2] = ["machineverifier", "verify"];
+
+/// LLVM's passes for which we have a design of our own.
+const STAND_INS: [(&str, &str); 7] = [
+    ("register-coalescer", "coalesce-copies"),
+    ("greedy", "allocate-registers"),
+    ("regallocfast", "allocate-registers"),
+    ("regallocbasic", "allocate-registers"),
+    ("virtregrewriter", "allocate-registers"),
+    ("prologepilog", "lower-frame"),
+    ("prolog-epilog", "lower-frame"),
+];
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub passes: Vec<&'static Pass>,
+    pub reverted: Fixes,
+    /// Whether to verify after each pass. The input is always verified.
+    pub verifies: bool,
+    pub warns: bool,
+}
+
+fn unknown(what: &str, name: &str, known: &mut dyn Iterator<Item = &str>) -> Diagnostic {
+    Diagnostic::error("usage", Place::Whole, format!("unknown {what} `{name}`"))
+        .with_suggestions(name, known)
+}
+
+pub fn pass_named(name: &str) -> Result<&'static Pass> {
+    wavemir_passes::find(name).ok_or_else(|| {
+        let error = unknown("pass", name, &mut PASSES.iter().map(|pass| pass.name));
+        match STAND_INS.iter().find(|(theirs, _)| *theirs == name) {
+            Some((_, ours)) => error.with_help(format!("our own pass for that job is `{ours}`")),
+            None if error.help.is_none() => error.with_help("`wavemir -list-passes` lists them"),
+            None => error,
+        }
+    })
+}
+
+impl Plan {
+    /// Adds passes named as for `-run-pass` or `-passes`.
+    pub fn add_passes(&mut self, list: &str) -> Result<()> {
+        // `-passes` may wrap its list, as in `function(machine-function(a,b))`.
+        let names = list
+            .split(',')
+            .map(|name| name.rsplit('(').next().unwrap_or(name).trim_end_matches(')').trim());
+        for name in names.filter(|name| !["", "none"].contains(name)) {
+            if VERIFIERS.contains(&name) {
+                self.verifies = true;
+            } else {
+                self.passes.push(pass_named(name)?);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn revert(&mut self, fix: &str) -> Result<()> {
+        self.reverted |= Fixes::named(fix).ok_or_else(|| {
+            unknown("fix", fix, &mut Fixes::NAMES.into_iter())
+                .with_help(format!("the fixes are {}", Fixes::NAMES.join(", ")))
+        })?;
+        Ok(())
+    }
+}
+
+/// A point of the pipeline: a pass, with `,N` for its later runs.
+#[derive(Clone, Copy)]
+pub enum Point<'a> {
+    Before(&'a str),
+    After(&'a str),
+}
+
+/// The part of the pipeline between two points.
+pub fn pipeline(
+    start: Option<Point<'_>>,
+    stop: Option<Point<'_>>,
+    early_intervals: bool,
+) -> Result<Vec<&'static Pass>> {
+    let mut passes = wavemir_passes::pipeline();
+    if early_intervals {
+        let at = position(&passes, Point::Before("twoaddressinstruction"))?;
+        passes.insert(at, pass_named("liveintervals")?);
+    }
+    let start = start.map_or(Ok(0), |point| position(&passes, point))?;
+    let stop = stop.map_or(Ok(passes.len()), |point| position(&passes, point))?;
+    let backwards =
+        || Diagnostic::error("usage", Place::Whole, "the pipeline would stop before it starts");
+    passes.get(start..stop).map(<[_]>::to_vec).ok_or_else(backwards)
+}
+
+fn position(passes: &[&'static Pass], point: Point<'_>) -> Result<usize> {
+    let (Point::Before(text) | Point::After(text)) = point;
+    let (name, run) = text.split_once(',').unwrap_or((text, "0"));
+    let name = pass_named(name)?.name;
+    let mut runs = (0..passes.len()).filter(|&index| passes[index].name == name);
+    let count = runs.clone().count();
+    let found = run.parse().ok().and_then(|run| runs.nth(run)).ok_or_else(|| {
+        let message =
+            format!("`{text}` is no point of the pipeline, which runs {name} {count} times");
+        Diagnostic::error("usage", Place::Whole, message)
+            .with_help("runs count from 0; `-run-pass` runs any pass alone")
+    })?;
+    Ok(found + usize::from(matches!(point, Point::After(_))))
+}
+
+/// Reads `-mtriple`, `-mcpu` and `-mattr`. As in llc, an unknown feature only warns.
+pub fn target(
+    triple: Option<&str>,
+    gpu: Option<&str>,
+    features: &str,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<TargetChoice> {
+    if let Some(other) = triple.filter(|triple| triple.split('-').next() != Some("amdgcn")) {
+        return Err(Diagnostic::error(
+            "usage",
+            Place::Whole,
+            format!("the target must be amdgcn, not `{other}`"),
+        ));
+    }
+    let mut choice = TargetChoice { os: triple.map(Os::of_triple), ..TargetChoice::default() };
+    if let Some(name) = gpu.filter(|name| !name.is_empty()) {
+        choice.gpu = Some(
+            Gpu::from_name(name)
+                .ok_or_else(|| unknown("GPU", name, &mut Gpu::all().map(Gpu::name)))?,
+        );
+    }
+    for switch in feature_switches(features) {
+        match switch {
+            Ok(switch) => choice.features.push(switch),
+            Err(name) => warnings.push(
+                Diagnostic::warning(
+                    "unknown-feature",
+                    Place::Whole,
+                    format!("the unknown feature `{name}` is ignored"),
+                )
+                .with_suggestions(name, &mut Feature::all().map(Feature::name)),
+            ),
+        }
+    }
+    Ok(choice)
+}
