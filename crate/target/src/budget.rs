@@ -1,6 +1,7 @@
 //! How many registers a function may use, given the waves that must fit on a SIMD.
 
-use wavemir_isa::{Generation, Os, Target, feature};
+use wavemir_isa::Generation::*;
+use wavemir_isa::{Os, Target, feature};
 use wavemir_mir::Function;
 use wavemir_mir::ir::CallingConv;
 
@@ -35,7 +36,7 @@ impl Budget {
 pub fn most_waves(target: &Target) -> u32 {
     match target.generation() {
         _ if target.has(feature::GFX90A_INSTS) => 8,
-        ..Generation::Gfx10 => 10,
+        Gfx6 | Gfx7 | Gfx8 | Gfx9 => 10,
         _ if target.has(feature::GFX10_3_INSTS) => 16,
         _ => 20,
     }
@@ -56,8 +57,7 @@ pub fn workgroup_size(f: &Function) -> u32 {
 /// The fewest and the most waves a SIMD that the function is built for.
 pub fn waves_per_simd(f: &Function) -> (u32, u32) {
     let target = &f.target;
-    let simds =
-        if target.generation() >= Generation::Gfx10 && target.has(feature::CUMODE) { 2 } else { 4 };
+    let simds = if target.generation() >= Gfx10 && target.has(feature::CUMODE) { 2 } else { 4 };
     let default =
         (workgroup_size(f).div_ceil(target.wave_size()).div_ceil(simds), most_waves(target));
     let mut stated = f.ir.numbers("amdgpu-waves-per-eu");
@@ -69,7 +69,7 @@ pub fn waves_per_simd(f: &Function) -> (u32, u32) {
 pub fn vector_file(target: &Target) -> (u32, u32) {
     match target.generation() {
         _ if target.has(feature::GFX90A_INSTS) => (512, 8),
-        ..Generation::Gfx10 => (256, 4),
+        Gfx6 | Gfx7 | Gfx8 | Gfx9 => (256, 4),
         _ if target.has(feature::ALLOCATE1_5XVGPRS) => target.by_wave((1536, 24), (768, 12)),
         _ if target.has(feature::GFX10_3_INSTS) => target.by_wave((1024, 16), (512, 8)),
         _ => target.by_wave((1024, 8), (512, 4)),
@@ -101,8 +101,8 @@ fn vector_budget(f: &Function, (least_waves, most): (u32, u32)) -> u32 {
 pub fn addressable_sgprs(target: &Target) -> u32 {
     match target.generation() {
         _ if target.has(feature::SGPR_INIT_BUG) => 96,
-        Generation::Gfx10.. => 106,
-        Generation::Gfx8.. => 102,
+        Gfx10 | Gfx11 | Gfx12 => 106,
+        Gfx8 | Gfx9 => 102,
         _ => 104,
     }
 }
@@ -114,9 +114,9 @@ fn hidden_sgprs(f: &Function) -> u32 {
         && f.ir.calling_conv.is_entry()
         && !f.ir.has_attribute("amdgpu-no-flat-scratch-init");
     match (target.generation(), is_set_up || target.uses_flat_scratch()) {
-        (Generation::Gfx10.., _) => 2,
-        (Generation::Gfx8.., true) => 6,
-        (Generation::Gfx7, true) => 4,
+        (Gfx10 | Gfx11 | Gfx12, _) => 2,
+        (Gfx8 | Gfx9, true) => 6,
+        (Gfx7, true) => 4,
         _ if target.may_use_xnack() => 4,
         _ => 2,
     }
@@ -129,8 +129,8 @@ fn scalar_budget(f: &Function, (least_waves, _): (u32, u32)) -> u32 {
         ((total / least_waves - for_traps) / step * step).min(cap)
     };
     let ceiling = match target.generation() {
-        Generation::Gfx10.. => 108,
-        Generation::Gfx8.. => share(800, 16, 112),
+        Gfx10 | Gfx11 | Gfx12 => 108,
+        Gfx8 | Gfx9 => share(800, 16, 112),
         _ => share(512, 8, 104),
     };
     let hidden = hidden_sgprs(f);
