@@ -1,5 +1,8 @@
 //! Runs a plan on one function: verify, pass, verify, and so on.
 
+use std::ops::ControlFlow;
+
+use rustc_hash::FxHashSet;
 use wavemir_mir::{Diagnostic, Function};
 use wavemir_passes::{Context, Pass};
 
@@ -15,12 +18,27 @@ pub struct Step<'a> {
 }
 
 /// Calls back for the input and after each pass. Stops, and gives `false`, at the first error.
+#[cfg(feature = "cli")]
 pub fn run(function: &mut Function, plan: &Plan, observe: &mut dyn FnMut(Step<'_>)) -> bool {
+    run_while(function, plan, &mut |step| {
+        observe(step);
+        ControlFlow::Continue(())
+    })
+}
+
+/// As `run`, but the observer may stop it too.
+pub fn run_while(
+    function: &mut Function,
+    plan: &Plan,
+    observe: &mut dyn FnMut(Step<'_>) -> ControlFlow<()>,
+) -> bool {
     let mut context = Context { reverted: plan.reverted, ..Context::default() };
-    let mut report = |pass, function: &mut Function, diagnostics: Vec<Diagnostic>| {
+    let mut shown = FxHashSet::default();
+    let mut report = |pass, function: &mut Function, mut diagnostics: Vec<Diagnostic>| {
+        // A warning is given once, after the first pass that has it.
+        diagnostics.retain(|found| found.is_error() || shown.insert((found.code, found.place)));
         let is_sound = !diagnostics.iter().any(Diagnostic::is_error);
-        observe(Step { pass, function, diagnostics });
-        is_sound
+        observe(Step { pass, function, diagnostics }).is_continue() && is_sound
     };
     let faults = verify(function, plan, &context);
     report(None, function, faults)
@@ -32,6 +50,10 @@ pub fn run(function: &mut Function, plan: &Plan, observe: &mut dyn FnMut(Step<'_
             };
             report(Some(pass), function, faults)
         })
+}
+
+pub fn verify_input(function: &Function, plan: &Plan) -> Vec<Diagnostic> {
+    verify(function, plan, &Context::default())
 }
 
 fn verify(_function: &Function, _plan: &Plan, _context: &Context) -> Vec<Diagnostic> {

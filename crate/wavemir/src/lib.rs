@@ -1,8 +1,43 @@
 //! LLVM's AMDGPU machine passes, a verifier, an encoder and a simulator for Machine IR.
+//!
+//! ```
+//! let mut options = wavemir::Options::default();
+//! options.mcpu = "gfx900".into();
+//! let report = wavemir::run("$vgpr1 = V_NOT_B32_e32 $vgpr0, implicit $exec", &options);
+//! assert!(report.output.unwrap().contains("liveins: $vgpr0"));
+//! ```
+//!
+//! [`run`] and [`compare()`] report on whole files. A [`Session`] follows one function, and gives
+//! views of any step on demand.
 
+mod catalog;
+mod changes;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod compare;
 mod driver;
+mod editor;
+mod export;
+mod input;
+mod line;
 mod locate;
+mod options;
 mod plan;
+mod problems;
+mod reduce;
+pub mod report;
+mod session;
+
+pub use catalog::catalog;
+pub use editor::{complete, hover};
+pub use export::commands;
+pub use input::inspect;
+pub use options::{Error, Options};
+pub use reduce::{Goal, reduce};
+pub use session::{Progress, Session, WaveInputs, compare, run};
+
+/// A file's text, from UTF-8 or UTF-16. Bytes that are neither become U+FFFD.
+pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    input::decode(bytes).0
+}

@@ -7,12 +7,20 @@ use clap::{ArgAction, Parser, ValueEnum};
 use wavemir_mir::Diagnostic;
 use wavemir_mir::parse::TargetChoice;
 
+use super::Failure;
+use super::explain::DiffArgs;
+use super::reduce::ReduceArgs;
+use crate::Options;
 use crate::plan::{self, Plan, Point};
 
 /// Runs LLVM's AMDGPU machine passes on Machine IR. Flags take one dash or two, as in llc.
 #[derive(Parser)]
 #[command(name = "wavemir", version, args_override_self = true)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub struct Args {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
     /// The MIR file; standard input if absent or `-`
     pub input: Option<PathBuf>,
 
@@ -42,6 +50,14 @@ pub struct Args {
     #[arg(long)]
     pub print_after_all: bool,
 
+    /// Print each flag change, with its reason, to standard error
+    #[arg(long)]
+    pub explain: bool,
+
+    /// Print a report as JSON: problems, each pass's flag changes and the resulting MIR
+    #[arg(long, conflicts_with_all = ["explain", "print_after_all"])]
+    pub json: bool,
+
     /// Fail on warnings too
     #[arg(long = "Werror")]
     pub warnings_are_errors: bool,
@@ -53,6 +69,12 @@ pub struct Args {
     /// The input's language
     #[arg(short = 'x', value_parser = ["mir"])]
     language: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Diff(DiffArgs),
+    Reduce(ReduceArgs),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -145,6 +167,13 @@ fn with_two_dashes(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
 }
 
 impl TargetArgs {
+    pub fn options(&self) -> Result<Options, Failure> {
+        self.choice(&mut Vec::new()).map_err(Failure::Usage)?;
+        let (mtriple, mcpu) =
+            (self.mtriple.clone().unwrap_or_default(), self.mcpu.clone().unwrap_or_default());
+        Ok(Options { mtriple, mcpu, mattr: self.mattr.join(","), ..Options::default() })
+    }
+
     pub fn choice(&self, warnings: &mut Vec<Diagnostic>) -> Result<TargetChoice, Diagnostic> {
         plan::target(self.mtriple.as_deref(), self.mcpu.as_deref(), &self.mattr.join(","), warnings)
     }
@@ -161,6 +190,18 @@ impl PassArgs {
             plan.passes = plan::pipeline(start, stop, self.early_live_intervals)?;
         }
         Ok(plan)
+    }
+
+    /// The same request, for the library.
+    pub fn options(&self, target: &TargetArgs) -> Result<Options, Failure> {
+        let passes = self
+            .plan()
+            .map_err(Failure::Usage)?
+            .passes
+            .iter()
+            .map(|pass| pass.name.to_owned())
+            .collect();
+        Ok(Options { passes, revert_fixes: self.revert_fix.clone(), ..target.options()? })
     }
 
     /// Whether the result is MIR rather than machine code.

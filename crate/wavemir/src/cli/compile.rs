@@ -1,32 +1,55 @@
 //! The command's main job: read, run passes, and write the result.
 
-use std::collections::HashSet;
-
 use wavemir_mir::print::{self, Spans};
-use wavemir_mir::{Diagnostic, Module, Place, parse};
+use wavemir_mir::{Diagnostic, Function, Module, Place};
 
 use super::args::{Args, TargetArgs};
 use super::render::{Reporter, log};
-use super::{Failure, files};
+use super::{Failure, explain, files};
 use crate::driver::{self, Step};
+use crate::input::{self, Input};
 use crate::locate::Locator;
+use crate::problems::Placer;
 
 /// The input, as text.
 pub struct Source {
     pub name: String,
-    pub text: String,
+    pub text: input::Source<'static>,
+}
+
+impl Source {
+    /// Shows a diagnostic in the text as the user gave it. `function` was read from that.
+    pub fn show(
+        &self,
+        diagnostic: &Diagnostic,
+        function: Option<&Function>,
+        reporter: &mut Reporter,
+    ) {
+        let placed = Placer { source: &self.text, function, step: 0 }.in_original(diagnostic);
+        reporter.show(
+            &placed,
+            &self.name,
+            Locator { text: self.text.original(), function: None, printed: None },
+        );
+    }
 }
 
 pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
     let plan = args.passes.plan().map_err(Failure::Usage)?;
+    if args.json {
+        let report = crate::run(
+            &explain::read_text(args.input.as_deref())?,
+            &args.passes.options(&args.target)?,
+        );
+        return explain::json(&report, args.output.as_deref(), args.warnings_are_errors);
+    }
     let (source, mut module) = load(args.input.as_deref(), &args.target, reporter)?;
+    if args.explain {
+        explain::explain(source.text.original(), &args.passes.options(&args.target)?);
+    }
     let options = print::Options { simplify: args.simplify_mir };
     for function in &mut module.functions {
-        let mut shown = HashSet::new();
-        driver::run(function, &plan, &mut |mut step| {
-            // A warning is shown once, after the first pass that has it.
-            step.diagnostics
-                .retain(|found| found.is_error() || shown.insert((found.code, found.place)));
+        driver::run(function, &plan, &mut |step| {
             if let Some(pass) = step.pass.filter(|_| args.print_after_all) {
                 let mut dump = format!("# *** IR Dump After {0} ({0}) ***:\n", pass.name);
                 print::write_function(step.function, options, &mut dump, None);
@@ -66,18 +89,15 @@ pub fn load(
     let mut warnings = Vec::new();
     let choice = target.choice(&mut warnings).map_err(Failure::Usage)?;
     warnings.iter().for_each(|warning| reporter.show_alone(warning));
-    let text = String::from_utf8(files::read(path)?)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
-    let source = Source { name: files::name(path), text };
-    let parsed = parse::parse(&source.text, &choice);
-    for diagnostic in &parsed.diagnostics {
-        reporter.show(
-            diagnostic,
-            &source.name,
-            Locator { text: &source.text, function: None, printed: None },
-        );
+    let (text, encoding) = input::decode_owned(files::read(path)?);
+    let input = Input::read(text, &choice);
+    let has_errors = input.has_errors();
+    let source = Source { name: files::name(path), text: input.source };
+    for note in encoding.into_iter().chain(source.text.notes.iter().map(String::as_str)) {
+        reporter.show_note(note);
     }
-    if parsed.has_errors() { Err(Failure::Reported) } else { Ok((source, parsed.module)) }
+    input.diagnostics.iter().for_each(|diagnostic| source.show(diagnostic, None, reporter));
+    if has_errors { Err(Failure::Reported) } else { Ok((source, input.module)) }
 }
 
 /// Faults of the input are shown in it, and later ones in the function as the pass left it.
@@ -86,21 +106,15 @@ pub fn show_step(step: &Step<'_>, source: &Source, reporter: &mut Reporter) {
         return;
     }
     let function = Some(&*step.function);
-    let (mut body, mut spans) = (String::new(), Spans::default());
-    let (path, locator) = match step.pass {
-        None => (source.name.clone(), Locator { text: &source.text, function, printed: None }),
-        Some(pass) => {
-            print::write_body(
-                step.function,
-                print::Options::default(),
-                &mut body,
-                Some(&mut spans),
-            );
-            (
-                format!("<{} after {}>", step.function.name, pass.name),
-                Locator { text: &body, function, printed: Some(&spans) },
-            )
-        }
+    let Some(pass) = step.pass else {
+        return step
+            .diagnostics
+            .iter()
+            .for_each(|diagnostic| source.show(diagnostic, function, reporter));
     };
+    let (mut body, mut spans) = (String::new(), Spans::default());
+    print::write_body(step.function, print::Options::default(), &mut body, Some(&mut spans));
+    let path = format!("<{} after {}>", step.function.name, pass.name);
+    let locator = Locator { text: &body, function, printed: Some(&spans) };
     step.diagnostics.iter().for_each(|diagnostic| reporter.show(diagnostic, &path, locator));
 }

@@ -2,14 +2,16 @@
 
 mod args;
 mod compile;
+mod explain;
 mod files;
+mod reduce;
 mod render;
 
 use std::process::ExitCode;
 
 use wavemir_mir::Diagnostic;
 
-use args::Args;
+use args::{Args, Command};
 use render::Reporter;
 
 /// Why the command ends with a status other than 0.
@@ -25,7 +27,12 @@ enum Failure {
 pub fn main() -> ExitCode {
     let args = Args::from_command_line();
     let mut reporter = Reporter::new(args.warnings_are_errors);
-    let outcome = if args.list_passes { list_passes() } else { compile::run(&args, &mut reporter) };
+    let outcome = match &args.command {
+        Some(Command::Diff(args)) => explain::diff(args, &mut reporter),
+        Some(Command::Reduce(args)) => reduce::run(args, &mut reporter),
+        None if args.list_passes => list_passes(),
+        None => compile::run(&args, &mut reporter),
+    };
     if let Err(Failure::Usage(error) | Failure::Refused(error)) = &outcome {
         reporter.show_alone(error);
     }

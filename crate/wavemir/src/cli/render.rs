@@ -31,6 +31,11 @@ impl Reporter {
         self.show(diagnostic, "", Locator { text: "", function: None, printed: None });
     }
 
+    /// Says what was assumed or done.
+    pub fn show_note(&self, note: &str) {
+        log(&(self.renderer.render(&[Group::with_title(Level::NOTE.secondary_title(note))]) + "\n"));
+    }
+
     pub fn show(&mut self, diagnostic: &Diagnostic, path: &str, locator: Locator<'_>) {
         let level = match diagnostic.severity {
             Severity::Note => Level::NOTE,

@@ -1,0 +1,204 @@
+//! Reads MIR as people paste and save it.
+//!
+//! Each stage leaves clean text alone, or rewrites it and notes what it assumed. The stages'
+//! maps lead from the text that is parsed back to the text that the user sees.
+
+mod characters;
+mod dump;
+mod foreign;
+mod layout;
+mod live_ins;
+mod positions;
+mod rewrite;
+mod run_lines;
+mod waits;
+mod wrappers;
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::ops::Range;
+
+pub use characters::decode;
+pub use dump::{dumps, has_dumps, split_slot_index};
+pub use layout::bodies;
+use positions::Positions;
+pub use positions::byte_at;
+use rewrite::{Rewrite, SourceMap};
+pub use run_lines::inspect;
+use wavemir_mir::parse::{MAX_INPUT_BYTES, Parsed, TargetChoice, parse};
+use wavemir_mir::{Diagnostic, Module, Span};
+
+use crate::line::offset_in;
+use crate::report;
+
+/// As [`decode`], without a copy of what is UTF-8 already.
+#[cfg(feature = "cli")]
+pub fn decode_owned(bytes: Vec<u8>) -> (String, Option<&'static str>) {
+    match decode(&bytes) {
+        (Cow::Owned(text), note) => (text, note),
+        _ => (String::from_utf8(bytes).unwrap_or_default(), None),
+    }
+}
+
+/// The user's text, and what was made of it.
+pub struct Source<'a> {
+    original: Cow<'a, str>,
+    rewritten: Option<String>,
+    maps: Vec<SourceMap>,
+    positions: OnceCell<Positions>,
+    is_bare: bool,
+    pub notes: Vec<String>,
+}
+
+type Stage = for<'t> fn(&'t str, &mut Vec<String>) -> Option<Rewrite<'t>>;
+
+impl<'a> Source<'a> {
+    /// Unwraps a text, as far as a MIR file or a log of dumps.
+    pub fn new(original: impl Into<Cow<'a, str>>) -> Self {
+        let (maps, positions, notes) = (Vec::new(), OnceCell::new(), Vec::new());
+        let mut source = Self {
+            original: original.into(),
+            rewritten: None,
+            maps,
+            positions,
+            is_bare: false,
+            notes,
+        };
+        if source.is_too_large() {
+            return source;
+        }
+        for stage in [characters::simplify, wrappers::unquote, wrappers::unfence, wrappers::undiff]
+        {
+            source.apply(stage);
+        }
+        if !has_dumps(source.text()) {
+            source.is_bare = layout::is_bare(source.text());
+            source.apply(if source.is_bare {
+                |text, notes| Some(layout::wrap(text, notes))
+            } else {
+                layout::reindent
+            });
+        }
+        source
+    }
+
+    pub fn is_too_large(&self) -> bool {
+        self.original.len() > MAX_INPUT_BYTES
+    }
+
+    fn apply(&mut self, stage: Stage) {
+        let text = self.rewritten.as_deref().unwrap_or(&self.original);
+        if let Some(Rewrite { text, map, .. }) = stage(text, &mut self.notes) {
+            self.rewritten = Some(text);
+            self.maps.push(map);
+        }
+    }
+
+    pub fn original(&self) -> &str {
+        &self.original
+    }
+
+    /// The text that is parsed, to which spans refer.
+    pub fn text(&self) -> &str {
+        self.rewritten.as_deref().unwrap_or(&self.original)
+    }
+
+    /// The bytes of the original that some bytes of [`text`](Self::text) came from.
+    pub fn original_range(&self, range: Range<usize>) -> Range<usize> {
+        let back = |offset, is_end| {
+            self.maps.iter().rfold(offset, |offset, map| map.source_of(offset, is_end))
+        };
+        let start = back(range.start, false);
+        start..back(range.end, !range.is_empty()).max(start)
+    }
+
+    fn positions(&self) -> &Positions {
+        self.positions.get_or_init(|| Positions::of(&self.original))
+    }
+
+    /// Some bytes of the original, as an editor counts.
+    pub fn span(&self, original: Range<usize>) -> report::Span {
+        self.positions().span(&self.original, original)
+    }
+
+    /// The byte of the original at a position of an editor.
+    pub fn offset(&self, position: u32) -> usize {
+        self.positions().offset(&self.original, position)
+    }
+
+    /// The line of the original, counted from 1, that a byte of [`text`](Self::text) came from.
+    pub fn line_at(&self, offset: usize) -> u32 {
+        self.positions().line(self.original_range(offset..offset).start)
+    }
+
+    pub fn line_of(&self, part: &str) -> u32 {
+        self.line_at(offset_in(self.text(), part))
+    }
+}
+
+/// A text that was read as MIR.
+pub struct Input<'a> {
+    pub source: Source<'a>,
+    /// Incomplete if there are errors.
+    pub module: Module,
+    /// Their places are in `source.text()`.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl<'a> Input<'a> {
+    pub fn read(text: impl Into<Cow<'a, str>>, choice: &TargetChoice) -> Self {
+        let mut source = Source::new(text);
+        if !source.is_too_large() && has_dumps(source.text()) {
+            source.apply(|text, notes| Some(dump::last_dumps_as_mir(text, notes)));
+        }
+        let wrong_wait = number_waits(&mut source, choice).err();
+        let Parsed { mut module, mut diagnostics } = parse(source.text(), choice);
+        if let Some(error) = wrong_wait {
+            diagnostics = vec![error];
+        } else if !diagnostics.iter().any(Diagnostic::is_error) {
+            for function in module.functions.iter_mut().filter(|_| source.is_bare) {
+                source.notes.extend(live_ins::infer(function));
+            }
+        } else if !source.is_too_large()
+            && let Some(found) = foreign::recognise(source.original())
+        {
+            // What was assumed in the attempt to read it no longer matters.
+            (source.rewritten, source.maps, source.notes) = (None, Vec::new(), Vec::new());
+            let place = Span::new(found.span.start, found.span.end);
+            diagnostics =
+                vec![Diagnostic::error(found.code, place, found.message).with_help(found.help)];
+        }
+        Self { source, module, diagnostics }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+/// A wait's number depends on its function's GPU, which only parsing tells.
+fn number_waits(source: &mut Source, choice: &TargetChoice) -> Result<(), Diagnostic> {
+    if source.is_too_large() || !waits::has_named_waits(source.text()) {
+        return Ok(());
+    }
+    let error = |(span, message): (Range<usize>, String)| {
+        Diagnostic::error("named-wait", Span::new(span.start, span.end), message)
+    };
+    let zeroed = waits::number(source.text(), None).map_err(error)?;
+    let functions = parse(&zeroed.text, choice).module.functions;
+    let starts: Vec<_> = functions
+        .iter()
+        .map(|function| zeroed.map.source_of(function.span.start as usize, false))
+        .collect();
+    let generation_at = |offset| {
+        let function =
+            functions.get(starts.partition_point(|&start| start <= offset).saturating_sub(1));
+        function.map_or(wavemir_isa::Generation::Gfx9, |function| function.target.generation())
+    };
+    let Rewrite { text, map, .. } =
+        waits::number(source.text(), Some(&generation_at)).map_err(error)?;
+    source.rewritten = Some(text);
+    source.maps.push(map);
+    source.notes.push("Read waits by name, as LLVM prints them after release 22.".to_owned());
+    Ok(())
+}

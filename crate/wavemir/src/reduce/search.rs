@@ -1,0 +1,47 @@
+//! Delta debugging: takes out ever smaller runs of parts while a test still holds.
+
+use super::edits::{self, CUTS, Cut, Lines, NESTED_HEADERS};
+
+/// Says whether a file still shows what is wanted, given the name of what is being cut.
+pub type Test<'a> = &'a mut dyn FnMut(&[String], &str) -> bool;
+
+pub fn minimise(mut lines: Lines, holds: Test) -> Lines {
+    loop {
+        let before = size(&lines);
+        for cut in CUTS.iter().chain([&NESTED_HEADERS]) {
+            apply_while_it_holds(cut, &mut lines, holds);
+        }
+        let trimmed = edits::with_named_live_ins(&lines);
+        if size(&trimmed) < size(&lines) && holds(&trimmed, "live-ins") {
+            lines = trimmed;
+        }
+        if size(&lines) == before {
+            return lines;
+        }
+    }
+}
+
+/// Every accepted cut lowers this, so the search ends.
+fn size(lines: &[String]) -> (usize, usize, usize) {
+    let working = lines.iter().filter(|text| !text.ends_with("IMPLICIT_DEF")).count();
+    (working, lines.len(), lines.iter().map(String::len).sum())
+}
+
+fn apply_while_it_holds(cut: &Cut, lines: &mut Lines, holds: Test) {
+    let mut parts = (cut.find)(lines);
+    let mut run = parts.len();
+    while run > 0 {
+        // From the end, since readers must go before what they read can.
+        let mut end = parts.len();
+        while end > 0 {
+            let start = end.saturating_sub(run);
+            let smaller = (cut.apply)(lines, &parts[start..end]);
+            if size(&smaller) < size(lines) && holds(&smaller, cut.name) {
+                *lines = smaller;
+                parts = (cut.find)(lines);
+            }
+            end = start.min(parts.len());
+        }
+        run = if run == 1 { 0 } else { run.div_ceil(2).min(parts.len()) };
+    }
+}

@@ -1,0 +1,77 @@
+//! What an editor needs to know: the choices on offer, and help with the text.
+
+use super::Span;
+use crate::Options;
+
+data! {
+    pub struct Catalog {
+        /// In pipeline order, each once.
+        pub passes: Vec<Choice>,
+        pub presets: Vec<Preset>,
+        pub fixes: Vec<Choice>,
+        pub gpus: Vec<Choice>,
+    }
+
+    pub struct Choice {
+        pub name: String,
+        pub summary: String,
+    }
+
+    pub struct Preset {
+        pub name: String,
+        pub passes: Vec<String>,
+    }
+
+    /// What a text says about how to run it.
+    pub struct Inspection {
+        pub run_lines: Vec<RunLine>,
+        /// Whether it holds several dumps of one function, as `-print-after-all` writes.
+        pub is_log: bool,
+    }
+
+    pub struct RunLine {
+        pub command: String,
+        pub options: Options,
+        /// The flags and passes of the command that wavemir does not have.
+        pub ignored: Vec<String>,
+    }
+
+    /// Shell commands that do what some options say.
+    pub struct Commands {
+        pub wavemir: String,
+        pub llc: String,
+        /// Why llc's answer would differ, if it would.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub caveat: Option<String>,
+    }
+
+    pub struct Completions {
+        /// The column at which the word being completed starts.
+        pub from: u32,
+        pub choices: Vec<Choice>,
+    }
+
+    pub struct Hover {
+        /// The columns of the word that is explained.
+        pub from: u32,
+        pub to: u32,
+        pub title: String,
+        pub text: String,
+    }
+
+    /// The mentions of one register or block in a function.
+    pub struct References {
+        pub name: String,
+        pub definitions: Vec<Span>,
+        pub uses: Vec<Span>,
+    }
+
+    /// The smallest input that was found to still show something.
+    pub struct Reduction {
+        pub text: String,
+        pub lines_before: u32,
+        pub lines_after: u32,
+        /// How many inputs were tried.
+        pub attempts: u32,
+    }
+}

@@ -1,0 +1,213 @@
+//! What wavemir answers: plain data, which the page draws and `-json` prints.
+//!
+//! Positions are in UTF-16 code units, as editors count them, and refer to the text as the user
+//! gave it. Fields may be added to these types; none is removed or changes its meaning.
+
+/// Declares types that leave Rust: serialised in camel case, with TypeScript declarations.
+macro_rules! data {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, serde::Serialize)]
+        #[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
+        #[serde(rename_all = "camelCase")]
+        #[non_exhaustive]
+        $item
+    )*};
+}
+
+mod editor;
+mod views;
+
+pub use editor::*;
+pub use views::*;
+
+/// The version of the report's format.
+pub const VERSION: u32 = 1;
+
+data! {
+    /// The outcome of running passes, or of comparing texts.
+    pub struct Report {
+        pub version: u32,
+        /// What was assumed in order to read the input.
+        pub notes: Vec<String>,
+        pub problems: Vec<Problem>,
+        /// The names of all functions in the input.
+        pub functions: Vec<String>,
+        /// One for each function that was worked on.
+        pub timelines: Vec<Timeline>,
+        /// The resulting MIR, in a full report without errors.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub output: Option<String>,
+    }
+
+    /// What happened to one function.
+    pub struct Timeline {
+        pub function: String,
+        pub gpu: String,
+        pub wave_size: u32,
+        /// The input, then one step for each pass.
+        pub steps: Vec<Step>,
+    }
+
+    pub struct Step {
+        /// The pass's name. The first step is `input`.
+        pub pass: String,
+        pub state: StepState,
+        /// The size of the function afterwards.
+        pub instructions: u32,
+        /// How many instructions the pass added, removed, moved or edited.
+        pub edits: u32,
+        pub flag_changes: u32,
+        /// The flag changes themselves, in a full report.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub flags: Option<Vec<FlagChange>>,
+    }
+
+    /// What the verifier said after a step.
+    #[derive(Copy, Eq)]
+    pub enum StepState {
+        Ok,
+        Warning,
+        Error,
+        /// The step ran and was not verified.
+        Unchecked,
+        /// An earlier error kept the pass from running.
+        Skipped,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum Severity {
+        Error,
+        Warning,
+    }
+
+    pub struct Problem {
+        pub severity: Severity,
+        /// A stable name for this kind of problem.
+        pub code: String,
+        pub message: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub help: Option<String>,
+        /// Where in the input it is, or where the instruction at fault came from.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub span: Option<Span>,
+        pub related: Vec<Related>,
+        pub fixes: Vec<Fix>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub function: Option<String>,
+        /// The step after which it first appeared.
+        pub step: u32,
+        /// The instruction at fault, as in `Listing.insts`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub inst: Option<u32>,
+    }
+
+    /// A stretch of the input.
+    #[derive(Copy)]
+    pub struct Span {
+        pub from: u32,
+        pub to: u32,
+        /// The line and column of its start, counted from 1.
+        pub line: u32,
+        pub column: u32,
+    }
+
+    /// Another place that a problem involves, such as the earlier kill.
+    pub struct Related {
+        pub message: String,
+        pub span: Span,
+    }
+
+    /// An edit of the input that would end a problem.
+    pub struct Fix {
+        pub title: String,
+        pub edits: Vec<Edit>,
+    }
+
+    pub struct Edit {
+        pub from: u32,
+        pub to: u32,
+        pub insert: String,
+    }
+
+    #[derive(Copy, Eq, serde::Deserialize)]
+    pub enum FlagKind {
+        Killed,
+        Undef,
+        Dead,
+        #[serde(rename = "early-clobber")]
+        EarlyClobber,
+        Renamable,
+        /// A whole implicit operand.
+        Implicit,
+    }
+
+    #[derive(Copy, Eq, serde::Deserialize)]
+    pub enum FlagAction {
+        Added,
+        Removed,
+        Moved,
+    }
+
+    pub struct FlagChange {
+        pub kind: FlagKind,
+        pub action: FlagAction,
+        /// The register, with its sub-register.
+        pub register: String,
+        pub reason: String,
+        /// The operand before the pass, unless the pass made it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub before: Option<Place>,
+        /// The operand after the pass, unless the pass removed it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub after: Option<Place>,
+    }
+
+    /// An operand in a listing.
+    #[derive(Copy)]
+    pub struct Place {
+        /// The line and the columns, counted from 0.
+        pub line: u32,
+        pub start: u32,
+        pub end: u32,
+        /// Numbers that the instruction and the operand keep from step to step.
+        pub inst: u32,
+        pub operand: u32,
+    }
+}
+
+impl Report {
+    pub fn has_errors(&self) -> bool {
+        self.problems.iter().any(|problem| problem.severity == Severity::Error)
+    }
+}
+
+impl FlagKind {
+    pub const ALL: &[Self] = &[
+        Self::Killed,
+        Self::Undef,
+        Self::Dead,
+        Self::EarlyClobber,
+        Self::Renamable,
+        Self::Implicit,
+    ];
+
+    /// The word that MIR has for it.
+    pub fn name(self) -> &'static str {
+        ["killed", "undef", "dead", "early-clobber", "renamable", "implicit"][self as usize]
+    }
+}
+
+impl FlagAction {
+    pub const ALL: &[Self] = &[Self::Added, Self::Removed, Self::Moved];
+
+    pub fn name(self) -> &'static str {
+        ["added", "removed", "moved"][self as usize]
+    }
+}
+
+impl FlagChange {
+    /// Where the flag is now, or where it was if it was removed.
+    pub fn place(&self) -> Option<Place> {
+        if self.action == FlagAction::Removed { self.before } else { self.after }
+    }
+}

@@ -1,0 +1,159 @@
+//! The views of one step, each computed when it is asked for.
+
+use super::FlagChange;
+
+data! {
+    /// A function's body at one step.
+    pub struct Listing {
+        pub text: String,
+        /// For each line, a number that its instruction keeps from step to step, or 0.
+        pub insts: Vec<u32>,
+        /// For each line, the line of the input that it came from, counted from 1, or 0.
+        pub sources: Vec<u32>,
+    }
+
+    /// What one step did.
+    pub struct Changes {
+        pub before: Listing,
+        pub after: Listing,
+        /// Two numbers for each row of a side-by-side view: its line in `before` and in `after`, or -1.
+        pub rows: Vec<i32>,
+        pub flags: Vec<FlagChange>,
+    }
+
+    /// A flag change in the life of one operand.
+    pub struct HistoryEntry {
+        pub step: u32,
+        pub pass: String,
+        pub change: FlagChange,
+    }
+
+    pub struct Encoding {
+        pub rows: Vec<EncodedRow>,
+        /// Figures such as the code's size and the registers used.
+        pub summary: Vec<Figure>,
+    }
+
+    pub struct Figure {
+        pub name: String,
+        pub value: String,
+    }
+
+    /// An instruction, or a label if `inst` is 0.
+    pub struct EncodedRow {
+        pub inst: u32,
+        pub address: u32,
+        /// In hexadecimal. Empty until the instruction can be encoded, as before allocation.
+        pub bytes: String,
+        /// Assembly, or MIR for what cannot be encoded yet.
+        pub text: String,
+        pub format: String,
+        pub size: u32,
+    }
+
+    /// One instruction on one GPU.
+    pub struct BitLayout {
+        pub gpu: String,
+        pub format: String,
+        /// Assembly, or why this GPU cannot encode the instruction.
+        pub text: String,
+        pub bytes: String,
+        /// From bit 0 up.
+        pub fields: Vec<BitField>,
+    }
+
+    pub struct BitField {
+        pub name: String,
+        pub low: u32,
+        pub width: u32,
+        pub value: u32,
+        /// What the value stands for, or empty.
+        pub meaning: String,
+    }
+
+    /// Positions count half lines of the listing: line n reads at 2n and writes at 2n + 1.
+    pub struct Liveness {
+        pub ranges: Vec<LiveRange>,
+        /// For each line, how many 32-bit registers are live after it.
+        pub sgprs: Vec<u32>,
+        pub vgprs: Vec<u32>,
+    }
+
+    /// Where a register, or some lanes of it, hold a value.
+    pub struct LiveRange {
+        pub register: String,
+        /// Such as `sub0_sub1`. Empty for the whole register.
+        pub lanes: String,
+        pub is_vector: bool,
+        /// The first and the last position of each stretch, in order.
+        pub segments: Vec<u32>,
+    }
+
+    pub struct Cfg {
+        pub blocks: Vec<CfgBlock>,
+    }
+
+    pub struct CfgBlock {
+        pub name: String,
+        /// Its lines in the listing: the label's, and the one after its last.
+        pub start: u32,
+        pub end: u32,
+        /// Indices into `Cfg.blocks`.
+        pub successors: Vec<u32>,
+    }
+
+    /// A wavefront, some way through a function.
+    pub struct Wave {
+        /// How many instructions have run, and how many run in all.
+        pub position: u32,
+        pub length: u32,
+        /// The instruction that runs next, as in `Listing.insts`, or 0 at the end.
+        pub next: u32,
+        /// Whether each lane is active.
+        pub exec: Vec<bool>,
+        pub registers: Vec<WaveRow>,
+        /// How the run ends.
+        pub ending: String,
+        pub failed: bool,
+        /// The live-in registers, whose values can be chosen.
+        pub inputs: Vec<String>,
+    }
+
+    pub struct WaveRow {
+        pub name: String,
+        /// One value for a scalar, else one for each lane. -1 is undefined.
+        pub values: Vec<f64>,
+        /// Whether the values are the bits of a lane mask.
+        pub is_mask: bool,
+        /// Whether the last instruction wrote it.
+        pub written: bool,
+        /// Why some of it is undefined, or where it was stored.
+        pub note: String,
+    }
+
+    /// Whether a pass changed what the function computes. This is a test, not a proof.
+    pub struct LaneCheck {
+        pub verdict: Verdict,
+        pub message: String,
+        /// The inputs that showed the difference.
+        pub seed: u32,
+        pub exec: String,
+        pub differences: Vec<LaneDifference>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum Verdict {
+        Same,
+        Differs,
+        Undecided,
+    }
+
+    /// A result before and after a pass, as in `WaveRow.values`.
+    pub struct LaneDifference {
+        pub name: String,
+        pub before: Vec<f64>,
+        pub after: Vec<f64>,
+        /// The lanes that are wrong.
+        pub lanes: Vec<u32>,
+    }
+}

@@ -1,0 +1,259 @@
+//! The timeline of texts that something else printed.
+
+use wavemir_mir::{Diagnostic, Function, Module, Place};
+
+use super::run::unknown_function;
+use super::{Focus, Observer, Progress, empty_report, step_of};
+use crate::changes::describe;
+use crate::compare::{self, Origin, Printout, Stage};
+use crate::input::{Input, Source};
+use crate::options::Setup;
+use crate::problems::{self, Placer};
+use crate::report::{Changes, HistoryEntry, Problem, Report, StepState, Timeline};
+use crate::{Error, Options, driver};
+
+/// One function's stages, and where to read each as MIR.
+pub struct Comparison {
+    pub function: String,
+    pub stages: Vec<Stage>,
+    origins: Vec<Origin>,
+}
+
+/// Compares two texts, or the dumps of one log, function by function. The texts are not parsed as
+/// MIR, so they may have opcodes that wavemir lacks. If `options.gpu` is set, each is verified too.
+pub fn compare(texts: &[&str], options: &Options) -> Report {
+    compare_observed(texts, options, &mut |_, _, _| {})
+}
+
+pub fn compare_observed(texts: &[&str], options: &Options, observe: Observer) -> Report {
+    let sources: Vec<_> = texts.iter().map(|&text| Source::new(text)).collect();
+    let (mut report, comparisons) = open(&sources, options, false, &mut |_, _, _| {});
+    if !options.function.is_empty() && !report.functions.contains(&options.function) {
+        report.problems.push(unknown_function(&options.function, &report.functions));
+    }
+    for (timeline, comparison) in report.timelines.iter_mut().zip(comparisons) {
+        for (index, step) in timeline.steps.iter_mut().enumerate() {
+            let changes = (step.flag_changes > 0).then(|| comparison.changes(index));
+            changes.iter().for_each(|changes| observe(&timeline.function, &step.pass, changes));
+            step.flags = Some(changes.map(|changes| changes.flags).unwrap_or_default());
+        }
+    }
+    report
+}
+
+/// With `only_one`, the first function stands in for one that is not named or not there.
+pub fn open(
+    sources: &[Source],
+    options: &Options,
+    only_one: bool,
+    progress: Progress,
+) -> (Report, Vec<Comparison>) {
+    let mut report = empty_report();
+    let refusal =
+        |code, message: &str| problems::unplaced(&Diagnostic::error(code, Place::Whole, message));
+    let setup = options.target_only().setup().map_err(|error| problems::unplaced(&error)).and_then(
+        |setup| match sources.iter().any(Source::is_too_large) {
+            true => Err(refusal("limit", "the input is larger than the limit of 32 MiB")),
+            false => Ok(setup),
+        },
+    );
+    let setup = match setup {
+        Ok(setup) => setup,
+        Err(problem) => return (Report { problems: vec![problem], ..report }, Vec::new()),
+    };
+    for note in sources.iter().flat_map(|source| &source.notes) {
+        if !report.notes.contains(note) {
+            report.notes.push(note.clone());
+        }
+    }
+    let groups = compare::by_function(sources, &mut report.notes);
+    report.functions = groups.iter().map(|group| group[0].function.to_owned()).collect();
+    if groups.is_empty() {
+        report.problems.push(refusal(
+            "nothing-to-compare",
+            "give two MIR texts, or a log of -print-after-all",
+        ));
+    }
+    let named = report.functions.iter().position(|name| *name == options.function);
+    let is_wanted = |index| {
+        if only_one {
+            index == named.unwrap_or(0)
+        } else {
+            options.function.is_empty() || named == Some(index)
+        }
+    };
+    let mut comparisons = Vec::new();
+    for (_, printouts) in groups.iter().enumerate().filter(|&(index, _)| is_wanted(index)) {
+        let origins = printouts.iter().map(|printout| printout.origin.clone()).collect();
+        let comparison = Comparison {
+            function: printouts[0].function.to_owned(),
+            stages: compare::stages(printouts, progress),
+            origins,
+        };
+        let verifies = !options.gpu.is_empty();
+        report.timelines.push(comparison.timeline(
+            printouts,
+            sources,
+            verifies.then_some(&setup),
+            &mut report.problems,
+        ));
+        comparisons.push(comparison);
+    }
+    (report, comparisons)
+}
+
+impl Comparison {
+    fn timeline(
+        &self,
+        printouts: &[Printout],
+        sources: &[Source],
+        setup: Option<&Setup>,
+        problems: &mut Vec<Problem>,
+    ) -> Timeline {
+        let mut timeline = Timeline {
+            function: self.function.clone(),
+            gpu: String::new(),
+            wave_size: 0,
+            steps: Vec::new(),
+        };
+        let (mut state, mut last) = (StepState::Unchecked, Vec::new());
+        for (index, (printout, stage)) in printouts.iter().zip(&self.stages).enumerate() {
+            let is_new = index == 0 || stage.side.text != self.stages[index - 1].side.text;
+            if let Some(setup) = setup.filter(|_| is_new) {
+                let found = self.verify(index, sources, setup, &mut timeline);
+                let has = |severity| found.iter().any(|problem| problem.severity == severity);
+                state = match () {
+                    () if has(crate::report::Severity::Error) => StepState::Error,
+                    () if found.is_empty() => StepState::Ok,
+                    () => StepState::Warning,
+                };
+                // A fault is put down to the first dump that has it.
+                let key = |problem: &Problem| (problem.code.clone(), problem.inst);
+                let keys: Vec<_> = found.iter().map(key).collect();
+                problems.extend(found.into_iter().filter(|problem| !last.contains(&key(problem))));
+                last = keys;
+            }
+            timeline.steps.push(step_of(
+                &printout.label,
+                state,
+                &stage.side.frame,
+                &stage.transition,
+            ));
+        }
+        timeline
+    }
+
+    fn read<'a>(&self, step: usize, sources: &'a [Source], setup: &Setup) -> Input<'a> {
+        let Origin { source, range } = &self.origins[step];
+        let source = &sources[*source];
+        Input::read(
+            if range.len() == source.text().len() {
+                source.original()
+            } else {
+                &source.text()[range.clone()]
+            },
+            &setup.target,
+        )
+    }
+
+    /// Two bare bodies have one function each, whatever their names.
+    fn pick<'a>(&self, module: &'a Module) -> Option<&'a Function> {
+        module
+            .functions
+            .iter()
+            .find(|function| function.name == self.function)
+            .or(module.functions.first())
+    }
+
+    fn verify(
+        &self,
+        step: usize,
+        sources: &[Source],
+        setup: &Setup,
+        timeline: &mut Timeline,
+    ) -> Vec<Problem> {
+        let input = self.read(step, sources, setup);
+        let function = self.pick(&input.module).filter(|_| !input.has_errors());
+        let mut diagnostics = input.diagnostics.clone();
+        if let Some(function) = function {
+            (timeline.gpu, timeline.wave_size) =
+                (function.target.gpu().name().to_owned(), function.target.wave_size());
+            diagnostics.extend(driver::verify_input(function, &setup.plan));
+        }
+        let Origin { source, range } = &self.origins[step];
+        let (source, placer) =
+            (&sources[*source], Placer { source: &input.source, function, step: 0 });
+        let problem = |diagnostic: &Diagnostic| {
+            let span = placer.range(diagnostic.place).map(|part| {
+                match range.len() == source.text().len() {
+                    true => source.span(part),
+                    false => source.span(
+                        source.original_range(range.start + part.start..range.start + part.end),
+                    ),
+                }
+            });
+            let nth = problems::inst_of(diagnostic.place)
+                .and_then(|inst| function?.all_insts().position(|other| other == inst));
+            let inst = nth
+                .and_then(|nth| self.stages[step].side.frame.insts.get(nth))
+                .map(|facts| facts.lineage);
+            Problem {
+                span,
+                inst,
+                step: step as u32,
+                function: Some(self.function.clone()),
+                ..problems::unplaced(diagnostic)
+            }
+        };
+        const ENOUGH: usize = 50;
+        diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.severity != wavemir_mir::Severity::Note)
+            .take(ENOUGH)
+            .map(problem)
+            .collect()
+    }
+
+    pub fn changes(&self, step: usize) -> Changes {
+        let (before, after) = (&self.stages[step.saturating_sub(1)], &self.stages[step]);
+        describe(&before.side, &after.side, &after.transition, &|_, _| None)
+    }
+
+    pub fn focus(&self, step: usize) -> Option<Focus> {
+        let side = self.stages.get(step)?.side.clone();
+        Some(Focus { step, changes: self.changes(step), side, before: None, after: None })
+    }
+
+    pub fn module(&self, step: usize, sources: &[Source], setup: &Setup) -> Result<Module, Error> {
+        let input = self.read(step, sources, setup);
+        match input.diagnostics.iter().find(|diagnostic| diagnostic.is_error()) {
+            Some(error) => {
+                Err(Error::new(format!("this text cannot be read as MIR: {}", error.message)))
+            }
+            None => Ok(input.module),
+        }
+    }
+
+    pub fn function(
+        &self,
+        step: usize,
+        sources: &[Source],
+        setup: &Setup,
+    ) -> Result<Function, Error> {
+        self.pick(&self.module(step, sources, setup)?)
+            .cloned()
+            .ok_or_else(|| Error::new("this text has no function"))
+    }
+
+    pub fn history(&self, operand: u32, timeline: &Timeline) -> Vec<HistoryEntry> {
+        let touched = (1..self.stages.len()).filter(|&step| {
+            let (before, after) = (&self.stages[step - 1], &self.stages[step]);
+            after.transition.touches(&before.side.frame, &after.side.frame, operand)
+        });
+        touched
+            .flat_map(|step| {
+                super::entries(self.changes(step), operand, step, &timeline.steps[step].pass)
+            })
+            .collect()
+    }
+}

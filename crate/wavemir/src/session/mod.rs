@@ -1,0 +1,293 @@
+//! One function's timeline, with the views of any step on demand.
+//!
+//! A session keeps counts for every step, and the function itself for just one, the focus. Asking
+//! about another step runs the passes again, which costs less than keeping them all would.
+
+mod comparison;
+mod encoding;
+mod flow;
+mod run;
+mod walk;
+mod wave;
+
+use std::ops::ControlFlow;
+
+use comparison::Comparison;
+pub use comparison::compare;
+pub use run::run;
+use run::{FocusCollector, Run};
+pub(crate) use walk::{Moment, walk};
+pub use wave::WaveInputs;
+pub(crate) use wave::lanes_differ;
+use wavemir_mir::{Function, Module, print};
+#[cfg(feature = "cli")]
+pub(crate) use {comparison::compare_observed, run::run_observed};
+
+use crate::changes::{Frame, Side, Transition};
+use crate::input::Source;
+use crate::report::{self, Changes, HistoryEntry, References, Report, Step, StepState};
+use crate::{Error, Options, editor, export};
+
+/// Told what is being worked on, how much is done, and of how much (0 if that is not known).
+pub type Progress<'a> = &'a mut dyn FnMut(&str, usize, usize);
+
+/// Shown each step that changed a flag: the function's name, the step and its changes.
+type Observer<'a> = &'a mut dyn FnMut(&str, &str, &Changes);
+
+/// One function's timeline. Step 0 is the input, and step n is the result of the nth pass.
+pub struct Session {
+    options: Options,
+    report: Report,
+    subject: Subject,
+    focus: Option<Focus>,
+    /// The run that the wave view is stepping through.
+    stepper: Option<wave::Stepper>,
+}
+
+enum Subject {
+    /// The input has errors, or no function.
+    Nothing(Source<'static>),
+    Run(Box<Run<'static>>, usize),
+    Comparison(Vec<Source<'static>>, Comparison),
+}
+
+/// One step in full. A comparison reads its functions only when a view needs them.
+struct Focus {
+    step: usize,
+    changes: Changes,
+    side: Side,
+    before: Option<Function>,
+    after: Option<Function>,
+}
+
+impl Session {
+    /// Runs the passes on the function that `options` name, or else on the first.
+    pub fn new(text: impl Into<String>, options: &Options) -> Self {
+        Self::with_progress(text.into(), options, None, &mut |_, _, _| {})
+    }
+
+    /// `focus` is the step that will be asked about first.
+    pub fn with_progress(
+        text: String,
+        options: &Options,
+        focus: Option<usize>,
+        progress: Progress,
+    ) -> Self {
+        let (run, mut report) = Run::open(text.clone().into(), options);
+        let Some(run) = run.filter(|_| !report.functions.is_empty()) else {
+            return Self::of(options, report, Subject::Nothing(Source::new(text)));
+        };
+        let index = report.functions.iter().position(|name| *name == options.function).unwrap_or(0);
+        let count = run.setup.step_count();
+        let mut collector = FocusCollector::new(focus.unwrap_or(count).min(count - 1));
+        let timeline = run.timeline(
+            &mut run.input.module.functions[index].clone(),
+            &mut report.problems,
+            &mut |moment| {
+                collector.see(moment, &run);
+                progress(run.setup.step_name((moment.step + 1).min(count - 1)), moment.step, count);
+            },
+        );
+        report.timelines.push(timeline);
+        report.problems.extend(run.problems_elsewhere(index, progress));
+        Self {
+            focus: collector.focus,
+            ..Self::of(options, report, Subject::Run(Box::new(run), index))
+        }
+    }
+
+    /// A timeline of two texts, or of the dumps in one log.
+    pub fn compare(texts: Vec<String>, options: &Options, progress: Progress) -> Self {
+        let sources: Vec<_> = texts.into_iter().map(Source::new).collect();
+        let (report, mut comparisons) = comparison::open(&sources, options, true, progress);
+        let subject = match comparisons.pop() {
+            Some(comparison) => Subject::Comparison(sources, comparison),
+            None => Subject::Nothing(sources.into_iter().next().unwrap_or_else(|| Source::new(""))),
+        };
+        Self::of(&options.target_only(), report, subject)
+    }
+
+    fn of(options: &Options, report: Report, subject: Subject) -> Self {
+        Self { options: options.clone(), report, subject, focus: None, stepper: None }
+    }
+
+    /// It has at most one timeline, whose steps have counts but not the flag changes themselves.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    fn check_step(&self, step: usize) -> Result<(), Error> {
+        let found = self.report.timelines.first().and_then(|timeline| timeline.steps.get(step));
+        match found.filter(|found| found.state != StepState::Skipped) {
+            Some(_) => Ok(()),
+            None => Err(Error::new(format!("step {step} did not run"))),
+        }
+    }
+
+    fn focus(&mut self, step: usize) -> Result<&mut Focus, Error> {
+        self.check_step(step)?;
+        if self.focus.as_ref().is_none_or(|focus| focus.step != step) {
+            self.focus = None;
+            self.focus = match &self.subject {
+                Subject::Nothing(_) => None,
+                Subject::Run(run, index) => run.focus(*index, step),
+                Subject::Comparison(_, comparison) => comparison.focus(step),
+            };
+        }
+        self.focus.as_mut().ok_or_else(|| Error::new(format!("step {step} did not run")))
+    }
+
+    /// The function after a step, with the one before it if there is one.
+    fn functions(&mut self, step: usize) -> Result<Shown<'_>, Error> {
+        self.focus(step)?;
+        let missing = || Error::new("there is no function to show");
+        let focus = self.focus.as_mut().ok_or_else(missing)?;
+        if let (Subject::Comparison(sources, comparison), None) = (&self.subject, &focus.after) {
+            let setup = self.options.setup().map_err(Error::of)?;
+            focus.after = Some(comparison.function(step, sources, &setup)?);
+            focus.before = step
+                .checked_sub(1)
+                .and_then(|step| comparison.function(step, sources, &setup).ok());
+        }
+        let module = match &self.subject {
+            Subject::Run(run, _) => Some(&run.input.module),
+            _ => None,
+        };
+        Ok(Shown {
+            function: focus.after.as_ref().ok_or_else(missing)?,
+            before: focus.before.as_ref(),
+            side: &focus.side,
+            module,
+        })
+    }
+
+    fn module(&self, step: usize) -> Result<Module, Error> {
+        self.check_step(step)?;
+        match &self.subject {
+            Subject::Nothing(_) => Err(Error::new("there is no function to show")),
+            Subject::Run(run, _) => run.module_after(step),
+            Subject::Comparison(sources, comparison) => {
+                comparison.module(step, sources, &self.options.setup().map_err(Error::of)?)
+            }
+        }
+    }
+
+    pub fn changes(&mut self, step: usize) -> Result<&Changes, Error> {
+        Ok(&self.focus(step)?.changes)
+    }
+
+    /// Every flag change, over all steps, of the operand at a column of an instruction's line.
+    pub fn history(
+        &mut self,
+        step: usize,
+        inst: u32,
+        column: usize,
+    ) -> Result<Vec<HistoryEntry>, Error> {
+        // The step before the focus is at hand as text, but its operands' numbers are not.
+        let kept = self.focus.take_if(|focus| focus.step != step);
+        let operand = self.focus(step).map(|focus| {
+            focus.side.find(inst).and_then(|inst| focus.side.operand_at(inst, column))
+        });
+        self.focus = kept.or(self.focus.take());
+        let Some(operand) = operand? else { return Ok(Vec::new()) };
+        let (run, index) = match &self.subject {
+            Subject::Nothing(_) => return Ok(Vec::new()),
+            Subject::Comparison(_, comparison) => {
+                return Ok(comparison.history(operand, &self.report.timelines[0]));
+            }
+            Subject::Run(run, index) => (run, *index),
+        };
+        let (mut found, mut last) = (Vec::new(), Side::default());
+        let steps = &self.report.timelines[0].steps;
+        let has_flags = |step: usize| steps.get(step).is_some_and(|step| step.flag_changes > 0);
+        walk(&mut run.input.module.functions[index].clone(), &run.setup, &mut |moment| {
+            let is_touched =
+                moment.transition.touches(&moment.before.frame, &moment.after.frame, operand);
+            if is_touched || has_flags(moment.step + 1) {
+                let side = moment.side(&run.input.source);
+                if is_touched {
+                    found.extend(entries(
+                        moment.changes(&last, &side),
+                        operand,
+                        moment.step,
+                        &steps[moment.step].pass,
+                    ));
+                }
+                last = side;
+            }
+            ControlFlow::Continue(())
+        });
+        Ok(found)
+    }
+
+    /// The whole file after a step.
+    pub fn mir(&mut self, step: usize) -> Result<String, Error> {
+        Ok(print::module(&self.module(step)?, print::Options::default()))
+    }
+
+    /// The input as a lit test, whose CHECK lines match the result of a step.
+    pub fn lit_test(&mut self, step: usize) -> Result<String, Error> {
+        let Subject::Run(run, _) = &self.subject else {
+            return Err(Error::new(
+                "a lit test needs an input and passes, and a comparison has neither",
+            ));
+        };
+        if self.report.problems.iter().any(|problem| {
+            problem.severity == report::Severity::Error && problem.step as usize <= step
+        }) {
+            return Err(Error::new(
+                "the result fails verification, so a test of it would not pass",
+            ));
+        }
+        Ok(export::lit_test(&self.options.up_to(&run.setup, step), &run.input, &self.module(step)?))
+    }
+
+    /// The definitions and uses of the register or block at a position of the input.
+    pub fn references(&self, position: u32) -> Option<References> {
+        let source = match &self.subject {
+            Subject::Nothing(source) => source,
+            Subject::Run(run, _) => &run.input.source,
+            Subject::Comparison(sources, _) => sources.first()?,
+        };
+        let found = editor::mentions(source.original(), source.offset(position))?;
+        let spans = |ranges: Vec<_>| ranges.into_iter().map(|range| source.span(range)).collect();
+        Some(References {
+            name: found.name.to_owned(),
+            definitions: spans(found.definitions),
+            uses: spans(found.uses),
+        })
+    }
+}
+
+/// The function that a view is of.
+struct Shown<'a> {
+    function: &'a Function,
+    before: Option<&'a Function>,
+    /// Its text, whose instructions are the function's, in order.
+    side: &'a Side,
+    /// The input, for the functions that it calls.
+    module: Option<&'a Module>,
+}
+
+fn entries(changes: Changes, operand: u32, step: usize, pass: &str) -> Vec<HistoryEntry> {
+    let is_it = |place: Option<report::Place>| place.is_some_and(|place| place.operand == operand);
+    let own =
+        changes.flags.into_iter().filter(|change| is_it(change.before) || is_it(change.after));
+    own.map(|change| HistoryEntry { step: step as u32, pass: pass.to_owned(), change }).collect()
+}
+
+fn empty_report() -> Report {
+    let (notes, problems, functions, timelines) = Default::default();
+    Report { version: report::VERSION, notes, problems, functions, timelines, output: None }
+}
+
+fn step_of(pass: &str, state: StepState, frame: &Frame, transition: &Transition) -> Step {
+    Step {
+        pass: pass.to_owned(),
+        state,
+        instructions: frame.insts.len() as u32,
+        edits: transition.edited_instructions as u32,
+        flag_changes: transition.flags.len() as u32,
+        flags: None,
+    }
+}

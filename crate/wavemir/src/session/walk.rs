@@ -1,0 +1,124 @@
+//! Runs passes on one function while following its instructions and operands.
+
+use std::ops::ControlFlow;
+
+use wavemir_mir::{Diagnostic, Function, JournalEntry, SideTable, print};
+
+use crate::changes::{self, Change, Journal, Lineages, Side, Snapshot, Transition};
+use crate::driver;
+use crate::input::Source;
+use crate::options::Setup;
+use crate::problems::source_span;
+use crate::report::Changes;
+
+/// The function just after a step. At step 0 it is the input, and `before` is `after`.
+pub struct Moment<'a> {
+    pub step: usize,
+    pub function: &'a Function,
+    pub before: &'a Snapshot,
+    pub after: &'a Snapshot,
+    pub transition: &'a Transition,
+    pub journal: &'a [JournalEntry],
+    pub diagnostics: &'a [Diagnostic],
+}
+
+/// Calls `visit` after each step that runs. Only the last two snapshots are alive at a time.
+pub fn walk(
+    function: &mut Function,
+    setup: &Setup,
+    visit: &mut dyn FnMut(&Moment) -> ControlFlow<()>,
+) {
+    let (mut last, mut lineages) = (Snapshot::default(), Lineages::default());
+    function.journal = Some(Vec::new());
+    let mut count = 0;
+    driver::run_while(
+        function,
+        &setup.plan,
+        &mut |driver::Step { pass, function, diagnostics }| {
+            count += usize::from(pass.is_some());
+            let (step, diagnostics) = (count, &diagnostics);
+            let journal = function.journal.replace(Vec::new()).unwrap_or_default();
+            let mut now = Snapshot::of(function, &last);
+            let (transition, before) = if step == 0 {
+                let transition = Transition::first(&mut now.frame, &mut lineages);
+                last = now;
+                (transition, None)
+            } else if now.is_same_as(&last) {
+                (Transition::none(&last.frame), None)
+            } else {
+                let links = now.links_to(&last, function);
+                let transition = Transition::new(&last.frame, &mut now.frame, links, &mut lineages);
+                (transition, Some(std::mem::replace(&mut last, now)))
+            };
+            let before = before.as_ref().unwrap_or(&last);
+            visit(&Moment {
+                step,
+                function,
+                before,
+                after: &last,
+                transition: &transition,
+                journal: &journal,
+                diagnostics,
+            })
+        },
+    );
+    function.journal = None;
+}
+
+impl Moment<'_> {
+    /// The function's body as text, and where each instruction is in it and in the input.
+    pub fn side(&self, source: &Source) -> Side {
+        let (mut printed, mut spans) = (String::new(), print::Spans::default());
+        print::write_body(self.function, print::Options::default(), &mut printed, Some(&mut spans));
+        let mut starts =
+            self.after.insts.iter().map(|&inst| spans.insts[inst].start as usize).peekable();
+        let (mut text, mut lines, mut end) = (String::with_capacity(printed.len()), Vec::new(), 0);
+        for (line, number) in printed.split_inclusive('\n').zip(0..) {
+            end += line.len();
+            lines.extend(starts.next_if(|&start| start < end).map(|_| number));
+            text.push_str(line.strip_prefix("  ").unwrap_or(line));
+        }
+        let line_of = |&inst| {
+            source_span(self.function, inst).map_or(0, |span| source.line_at(span.start as usize))
+        };
+        Side {
+            frame: self.after.frame.clone(),
+            text,
+            lines,
+            sources: self.after.insts.iter().map(line_of).collect(),
+        }
+    }
+
+    /// What the step did, between the side that the step before it left and its own.
+    pub fn changes(&self, before: &Side, after: &Side) -> Changes {
+        let journal =
+            Journal::new(if self.transition.flags.is_empty() { &[] } else { self.journal });
+        let mut lines = SideTable::default();
+        for (&inst, &line) in self.after.insts.iter().zip(&after.lines) {
+            lines[inst] = Some(line + 1);
+        }
+        let reason = |change: &Change, register: &str| {
+            let why = journal.why(change, self.before, self.after)?;
+            let related = why.related.map_or_else(
+                || "another instruction".to_owned(),
+                |inst| {
+                    let name = self.function[inst].opcode.name();
+                    lines[inst].map_or_else(
+                        || format!("the {name}"),
+                        |line: u32| format!("the {name} on line {line}"),
+                    )
+                },
+            );
+            Some(sentence(
+                &why.reason.text.replace("{reg}", register).replace("{related}", &related),
+            ))
+        };
+        changes::describe(before, after, self.transition, &reason)
+    }
+}
+
+/// Gives each sentence its capital, which one that starts with `{related}` lacks.
+fn sentence(text: &str) -> String {
+    let text = text.replace(". the ", ". The ");
+    text.strip_prefix("the ").map_or_else(|| text.clone(), |rest| format!("The {rest}"))
+}

@@ -1,0 +1,310 @@
+//! The view of a wavefront, and the check of a pass by running it.
+
+use rustc_hash::FxHashSet;
+use wavemir_isa::{Kind, OpName, op, reg};
+use wavemir_mir::{Function, InstId, Module, VReg, print};
+use wavemir_sim::{self as sim, Bits, Checker, Launch, RegisterState, RegisterValue, Runnable};
+
+use super::{Session, Shown};
+use crate::Error;
+use crate::report::{LaneCheck, LaneDifference, Verdict, Wave, WaveRow};
+
+/// A run is simulated to its end before it is shown, so an endless one must stop soon.
+const MAX_STEPS: u64 = 1_000_000;
+/// Beyond this many registers, only those that the last instruction touched are shown.
+const MAX_REGISTERS: usize = 500;
+const UNDEFINED: f64 = -1.0;
+
+/// What a wavefront starts with. Whatever is not given comes from the seed.
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
+#[cfg_attr(feature = "typescript", derive(tsify::Tsify))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct WaveInputs {
+    pub seed: u32,
+    /// The active lanes, as a number. Empty for all.
+    pub exec: String,
+    /// Lines such as `$vgpr0 = 1, 2, 3`, whose values repeat across the lanes; or a launch file.
+    pub values: String,
+}
+
+impl WaveInputs {
+    fn launch(&self) -> Result<Launch, String> {
+        let is_file = self.values.trim_start().starts_with('{');
+        let mut launch = if is_file { Launch::from_json(&self.values)? } else { Launch::default() };
+        if !self.exec.trim().is_empty() {
+            launch.exec = Some(self.exec.trim().parse().map_err(|why| format!("EXEC: {why}"))?);
+        }
+        if is_file {
+            return Ok(launch);
+        }
+        (launch.seed, launch.max_steps) = (self.seed.into(), MAX_STEPS);
+        for line in self.values.lines().filter(|line| !line.trim().is_empty()) {
+            let (name, list) = line
+                .split_once('=')
+                .ok_or_else(|| format!("write `{}` like `$vgpr0 = 1, 2, 3`", line.trim()))?;
+            let numbers = list.split([',', ' ']).filter(|word| !word.is_empty()).map(number);
+            let value = match numbers.collect::<Result<Vec<_>, _>>()? {
+                numbers if numbers.is_empty() => continue,
+                numbers if numbers.len() == 1 => RegisterValue::Uniform(numbers[0]),
+                numbers => RegisterValue::Lanes(numbers),
+            };
+            launch.registers.insert(format!("${}", name.trim().trim_start_matches('$')), value);
+        }
+        Ok(launch)
+    }
+}
+
+/// An integer, or the bits of a single-precision float.
+fn number(word: &str) -> Result<Bits, String> {
+    let float = || word.parse::<f32>().map(|float| Bits(float.to_bits().into()));
+    word.parse().or_else(|_| float()).map_err(|_| format!("`{word}` is not a number"))
+}
+
+/// A run that has been to its end once.
+pub struct Stepper {
+    step: usize,
+    inputs: WaveInputs,
+    machine: sim::Stepper,
+    length: u64,
+    failure: Option<String>,
+    masks: FxHashSet<String>,
+}
+
+impl Shown<'_> {
+    fn callees(&self) -> &[Function] {
+        self.module.map_or(&[], |module| &module.functions)
+    }
+}
+
+impl Session {
+    /// The wavefront that runs the function of a step, after `position` instructions.
+    pub fn wave(&mut self, step: usize, inputs: &WaveInputs, position: u32) -> Result<Wave, Error> {
+        let kept =
+            self.stepper.take().filter(|stepper| stepper.step == step && stepper.inputs == *inputs);
+        let shown = self.functions(step)?;
+        let mut stepper = match kept {
+            Some(stepper) => stepper,
+            None => {
+                let runnable = Runnable::new(shown.function, shown.callees());
+                let mut machine =
+                    runnable.stepper(&inputs.launch().map_err(Error::new)?).map_err(Error::of)?;
+                machine.seek(u64::MAX);
+                let failure = machine
+                    .findings()
+                    .pop()
+                    .map(|finding| Error::of(finding.diagnostic).to_string());
+                let length = machine.position().step;
+                Stepper {
+                    step,
+                    inputs: inputs.clone(),
+                    machine,
+                    length,
+                    failure,
+                    masks: lane_masks(shown.function),
+                }
+            }
+        };
+        let wave = stepper.show(&shown, position.into());
+        self.stepper = Some(stepper);
+        Ok(wave)
+    }
+
+    /// Runs the function before and after a step on the same inputs, and on several others.
+    pub fn check_lanes(&mut self, step: usize, inputs: &WaveInputs) -> Result<LaneCheck, Error> {
+        let shown = self.functions(step)?;
+        let before = shown
+            .before
+            .ok_or_else(|| Error::new("there is no earlier function to compare with"))?;
+        let launch = inputs.launch().map_err(Error::new)?;
+        let found = Checker::new(before, shown.callees(), Some(&launch))
+            .next(shown.function, shown.callees());
+        let check = |verdict, message| LaneCheck {
+            verdict,
+            message,
+            seed: inputs.seed,
+            exec: inputs.exec.clone(),
+            differences: Vec::new(),
+        };
+        let difference = match found {
+            sim::Verdict::Same { inputs } => {
+                return Ok(check(
+                    Verdict::Same,
+                    format!(
+                        "The pass changed no result on {inputs} inputs. That is a test, not a proof."
+                    ),
+                ));
+            }
+            sim::Verdict::Undecided(why) => {
+                return Ok(check(
+                    Verdict::Undecided,
+                    format!("The pass could not be checked: {why}."),
+                ));
+            }
+            sim::Verdict::Differs(difference) => difference,
+        };
+        let message = difference.finding.diagnostic.message.replace(", with the given launch", "");
+        let mut check = check(
+            Verdict::Differs,
+            format!("The pass changed a result: {}.", message.replace('`', "")),
+        );
+        if difference.launch != launch {
+            check.seed = difference.launch.seed as u32;
+            check.exec =
+                difference.launch.exec.map_or(String::new(), |exec| format!("{:#x}", exec.0));
+        }
+        let lanes = shown.function.target.wave_size();
+        let by_lane = |pick: fn(&sim::LaneResults) -> sim::Shown| {
+            let at = |lane| {
+                difference
+                    .lanes
+                    .iter()
+                    .find(|results| results.lane == lane)
+                    .map_or(UNDEFINED, |results| value(pick(results)))
+            };
+            (0..if difference.lane.is_some() { lanes } else { 1 }).map(at).collect()
+        };
+        let wrong = difference.lanes.iter().filter(|results| results.differs);
+        check.differences.extend(wrong.clone().next().map(|first| {
+            LaneDifference {
+                name: first
+                    .what
+                    .strip_prefix('`')
+                    .map_or("memory".to_owned(), |name| name.replace('`', "")),
+                before: by_lane(|results| results.before),
+                after: by_lane(|results| results.after),
+                lanes: wrong
+                    .filter(|results| difference.lane.is_some() && results.lane < lanes)
+                    .map(|results| results.lane)
+                    .collect(),
+            }
+        }));
+        Ok(check)
+    }
+}
+
+/// Whether a pass changed a result, on seeded inputs.
+pub fn lanes_differ(module: &Module, before: &Function, after: &Function) -> bool {
+    matches!(
+        Checker::new(before, &module.functions, None).next(after, &module.functions),
+        sim::Verdict::Differs(_)
+    )
+}
+
+fn value(shown: sim::Shown) -> f64 {
+    shown.known().map_or(UNDEFINED, f64::from)
+}
+
+impl Stepper {
+    fn show(&mut self, shown: &Shown, position: u64) -> Wave {
+        self.machine.seek(position.min(self.length));
+        let at = self.machine.position();
+        let (function, lanes) = (shown.function, at.lanes as usize);
+        let lineage = |inst: InstId| {
+            Some(
+                shown
+                    .side
+                    .frame
+                    .insts
+                    .get(function.all_insts().position(|other| other == inst)?)?
+                    .lineage,
+            )
+        };
+        let states = self.machine.registers(MAX_REGISTERS);
+        let states = states.iter().filter(|state| !state.name.starts_with("$exec"));
+        let mut registers: Vec<_> = states.flat_map(|state| self.rows(state, lanes)).collect();
+        let stores = self.machine.stores();
+        if let Some(first) = stores.first() {
+            let mut values = vec![UNDEFINED; lanes];
+            stores
+                .iter()
+                .rev()
+                .for_each(|store| values[store.lane as usize % lanes] = value(store.value));
+            registers.push(WaveRow {
+                name: "stored".to_owned(),
+                values,
+                is_mask: false,
+                written: true,
+                note: format!("from {}", first.location),
+            });
+        }
+        let entry = function.entry().map(|entry| &function[entry].live_ins[..]).unwrap_or_default();
+        Wave {
+            position: at.step as u32,
+            length: self.length.try_into().unwrap_or(u32::MAX),
+            next: at.next.filter(|_| at.function == function.name).and_then(lineage).unwrap_or(0),
+            exec: (0..lanes).map(|lane| at.exec >> lane & 1 == 1).collect(),
+            registers,
+            ending: self.failure.as_ref().map_or_else(
+                || "The function ran to its end.".to_owned(),
+                |why| format!("The run goes wrong: {why}."),
+            ),
+            failed: self.failure.is_some(),
+            inputs: entry.iter().map(|live_in| print::reg(function, live_in.reg)).collect(),
+        }
+    }
+
+    /// A lane mask is one row of bits. Other registers have a row for each 32-bit part.
+    fn rows(&self, state: &RegisterState, lanes: usize) -> Vec<WaveRow> {
+        let row = |name, values, is_mask| WaveRow {
+            name,
+            values,
+            is_mask,
+            written: state.written,
+            note: state.why_undefined.clone().unwrap_or_default(),
+        };
+        let is_mask = self.masks.contains(&state.name) || state.name.starts_with("$vcc");
+        if is_mask && !state.is_vector && 32 * state.words.len() == lanes {
+            let bit = |lane: usize| {
+                let sim::Shown { bits, undefined } = state.words[lane / 32][0];
+                value(sim::Shown {
+                    bits: bits >> (lane % 32) & 1,
+                    undefined: undefined >> (lane % 32) & 1,
+                })
+            };
+            return vec![row(state.name.clone(), (0..lanes).map(bit).collect(), true)];
+        }
+        let name = |part| {
+            if state.words.len() == 1 {
+                state.name.clone()
+            } else {
+                format!("{}.sub{part}", state.name)
+            }
+        };
+        let part = |(part, word): (usize, &Vec<sim::Shown>)| {
+            row(name(part), word.iter().copied().map(value).collect(), false)
+        };
+        state.words.iter().enumerate().map(part).collect()
+    }
+}
+
+/// The virtual registers that look like lane masks, which no class tells from other scalars: those
+/// that meet EXEC or a vector comparison, and what they are copied from and combined with.
+fn lane_masks(function: &Function) -> FxHashSet<String> {
+    const SWEEPS: usize = 3;
+    let mut masks: FxHashSet<VReg> = FxHashSet::default();
+    for inst in (0..SWEEPS).flat_map(|_| function.all_insts()).map(|inst| &function[inst]) {
+        if inst.is(Kind::VALU) && !inst.has(wavemir_isa::Trait::TERMINATOR) {
+            let is_select = inst.opcode == op::V_CNDMASK_B32_e64;
+            let operands =
+                [inst.named(OpName::Sdst), inst.named(OpName::Src2).filter(|_| is_select)];
+            masks.extend(operands.into_iter().flatten().filter_map(|operand| operand.virt()));
+            continue;
+        }
+        let is_boolean = |reg: VReg| function[reg].class() == Some(wavemir_isa::class::VREG_1);
+        // Memory instructions and copies to vector registers read EXEC only to obey it.
+        let meets_mask = inst.operands.iter().any(|operand| {
+            (operand.overlaps(reg::EXEC) && (operand.is_def() || !operand.is_implicit()))
+                || operand.virt().is_some_and(|reg| masks.contains(&reg) || is_boolean(reg))
+        });
+        if meets_mask {
+            masks.extend(
+                inst.operands
+                    .iter()
+                    .filter(|operand| operand.sub.is_whole())
+                    .filter_map(|operand| operand.virt()),
+            );
+        }
+    }
+    masks.into_iter().map(|mask| print::reg(function, mask)).collect()
+}
