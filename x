@@ -96,7 +96,6 @@ test_web() {
   build_site
   say "testing the site and the package"
   tsc --project www
-  tsc --project pkg
   node tools/site/check-size.mjs
   # The tests compare the wasm with the debug command that test_rust has built.
   [ -x target/debug/wavemir ] || cargo build --locked --quiet

@@ -1,0 +1,2 @@
+export * from "./wasm/wavemir.js";
+export { default } from "./wasm/wavemir.js";

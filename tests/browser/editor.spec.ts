@@ -1,0 +1,169 @@
+import { expect, input, test } from "./fixtures.ts";
+
+test("opcodes, classes and registers are completed", async ({ app, page }) => {
+  await app.open({ text: "" });
+  await app.editor.click();
+  for (const [typed, wanted] of [
+    ["%0:vgpr_3", "vgpr_32"],
+    [" = v_bfre", "V_BFREV_B32_e32"],
+    [" $m", "$m0"],
+  ]) {
+    await page.keyboard.type(typed);
+    await page.locator(".cm-completionLabel").getByText(wanted, { exact: true }).click();
+  }
+  await expect(app.editor).toHaveText("%0:vgpr_32 = V_BFREV_B32_e32 $m0");
+});
+
+test("hover names operands, explains flags, and links definitions and uses", async ({
+  app,
+  page,
+}) => {
+  await app.open({ text: input("loop.mir") });
+  const line = app.editor.locator(".cm-line", { hasText: "V_ADD_U32_e64" });
+  const tip = page.locator(".hover");
+  await line.locator(".t-number").hover();
+  await expect(tip).toContainText(/clamp.*saturates/s);
+  await page.mouse.move(0, 0);
+  await line.getByText("%1").hover();
+  await expect(tip).toContainText(/src1.*Defined on line10Used on line1622/s);
+  await page.mouse.move(0, 0);
+  await app.editor.getByText("implicit-def").first().hover();
+  await expect(tip).toContainText("not in the encoding");
+  await line.getByText("%1").click();
+  await page.keyboard.press("F12");
+  await expect(async () => {
+    expect(
+      await page.evaluate(
+        () =>
+          getSelection()?.anchorNode &&
+          document
+            .querySelector("#app")
+            .shadowRoot.getSelection()
+            .anchorNode.parentElement.closest(".cm-line").textContent,
+      ),
+    ).toContain("COPY $vgpr1");
+  }).toPass();
+});
+
+test("a problem is shown in place, and one click mends it", async ({ app, page }) => {
+  await app.open({ text: input("loop.mir").replace("V_XOR_B32_e64", "V_XOR_B32_e46") });
+  const squiggle = app.editor.locator(".cm-lintRange-error");
+  await expect(squiggle).toHaveText("V_XOR_B32_e46");
+  await squiggle.hover();
+  await page.locator(".cm-diagnosticAction").click();
+  await expect(app.editor).toContainText("V_XOR_B32_e64");
+  await expect(app.findings).toHaveCount(0);
+});
+
+test("a verifier error shows the earlier kill, and can be minimised and undone", async ({
+  app,
+  page,
+}) => {
+  await app.open({ text: input("use-after-kill.mir") });
+  await expect(
+    app.editor.locator(".cm-line", { has: page.locator(".cm-lintRange-error") }),
+  ).toContainText("V_OR_B32");
+  await app.findings.first().click();
+  await expect(app.details).toContainText("line 10");
+  await app.button("Minimise").click();
+  await expect(app.editor).not.toContainText("V_NOT_B32");
+  await expect(app.findings).toHaveCount(1);
+  await app.editor.press("ControlOrMeta+z");
+  await expect(app.editor).toContainText("V_NOT_B32");
+});
+
+test("a flag change can be minimised", async ({ app }) => {
+  await app.open({ text: input("loop.mir"), passes: ["livevars"] });
+  await app.findings.filter({ hasText: "dead added" }).click();
+  await app.button("Minimise").click();
+  await expect(app.editor).not.toContainText("bb.1");
+  await expect(app.findings.filter({ hasText: "dead added" }).first()).toBeVisible();
+});
+
+test("a UTF-16 file can be opened, and a file dropped", async ({ app, page }) => {
+  await app.open({ text: "" });
+  const buffer = Buffer.from(`\ufeff${input("loop.mir").replaceAll("\n", "\r\n")}`, "utf16le");
+  await page
+    .getByLabel("Files to open")
+    .setInputFiles({ name: "loop.mir", mimeType: "text/plain", buffer });
+  await expect(app.view).toContainText("livevars changed");
+  const dataTransfer = await page.evaluateHandle((text) => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File([text], "allocated.mir"));
+    return transfer;
+  }, input("allocated.mir"));
+  await app.editor.dispatchEvent("drop", { dataTransfer });
+  await expect(app.view).toContainText("V_AND_B32_e32 $sgpr4");
+});
+
+test("bare instructions run, with a note of what was assumed", async ({ app, page }) => {
+  await app.open({ text: "%0:vgpr_32 = V_XOR_B32_e64 $vgpr3, $vgpr4, implicit $exec" });
+  await expect(app.view).toContainText("liveins: $vgpr3, $vgpr4");
+  await expect(page.locator(".note").last()).toContainText("live-in");
+});
+
+test("markup in names, comments and links stays text", async ({ app, page }) => {
+  const markup = "<img src=x onerror=alert(1)>";
+  const text = `${input("loop.mir").replace("triple\n", `'${markup}'\n`).replace("bb.2:", `bb.2: ; ${markup}`)}${input("allocated.mir")}# RUN: llc '${markup}'\n`;
+  await app.open({
+    text,
+    lesson: markup,
+    passes: [markup],
+    selection: { inst: 1, register: markup },
+  });
+  await expect(app.findings.first()).toContainText(markup);
+  await page.getByRole("checkbox", { name: markup }).click();
+  await expect(page.getByRole("combobox", { name: "Function" })).toContainText(markup);
+  await app.button("Embed").click();
+  await expect(page.getByLabel("Element", { exact: true })).toHaveValue(/&lt;img src=x/);
+  await expect(page.locator("img")).toHaveCount(0);
+});
+
+test("a trap in the worker loses no edit", async ({ app, page }) => {
+  await app.open({ text: input("loop.mir"), passes: ["livevars"] });
+  // The wasm calls this in the middle of a run.
+  await page.workers()[0].evaluate(() => {
+    performance.now = () => {
+      throw new WebAssembly.RuntimeError("unreachable");
+    };
+  });
+  await app.editor.press("ControlOrMeta+End");
+  await page.keyboard.insertText("# my edit");
+  await expect(page.getByRole("alert")).toContainText("unreachable");
+  await expect(app.editor).toContainText("# my edit");
+  await app.button("Run again").click();
+  await expect(app.view).toContainText("livevars changed");
+});
+
+test("a long run shows progress, and can be cancelled", async ({ app, page }) => {
+  await app.open({ text: input("loop.mir") });
+  await page.workers()[0].evaluate(() => {
+    const send = postMessage;
+    self.postMessage = (message) => {
+      send(message);
+      while (message.kind === "progress");
+    };
+  });
+  await page.getByRole("checkbox", { name: "livevars" }).click();
+  await expect(page.getByRole("progressbar")).toBeVisible();
+  await app.button("Cancel").click();
+  await expect(page.getByRole("alert")).toContainText("cancelled");
+  await app.button("Run again").click();
+  await expect(app.view).toContainText("livevars changed");
+});
+
+test("with 100,000 lines, only the rows on show exist", async ({ app, page }) => {
+  const chain = Array.from(
+    { length: 100_000 },
+    (_, n) => `%${n + 1}:vgpr_32 = V_NOT_B32_e32 %${n}, implicit $exec`,
+  );
+  await app.open({ text: "", passes: ["livevars"] });
+  const buffer = Buffer.from(`%0:vgpr_32 = COPY $vgpr0\n${chain.join("\n")}\n`);
+  await page
+    .getByLabel("Files to open")
+    .setInputFiles({ name: "long.mir", mimeType: "text/plain", buffer });
+  await expect(app.view).toContainText("livevars changed 100001 instructions", { timeout: 60_000 });
+  await page.getByRole("listbox", { name: "Changes" }).press("End");
+  await expect(app.view.getByRole("option", { selected: true })).toContainText("killed %99999");
+  expect(await page.locator(".row, .cm-line").count()).toBeLessThan(400);
+});

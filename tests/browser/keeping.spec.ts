@@ -1,0 +1,158 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { expect, fragment, input, Playground, ROOT, serveSite, test } from "./fixtures.ts";
+
+const LOOP = { text: input("loop.mir"), passes: ["si-shrink-instructions", "livevars"] };
+
+async function typeComment(app: Playground, comment: string) {
+  await app.editor.press("ControlOrMeta+End");
+  await app.page.keyboard.insertText(comment);
+}
+
+test("a link holds the whole state, selection included", async ({ app, page, context }) => {
+  await app.open({ ...LOOP, gpu: "gfx906", revertFixes: ["undef-lanes"], split: true });
+  await app.findings.filter({ hasText: "dead added" }).click();
+  await app.button("Share").click();
+  await app.button("Copy Link").click();
+  await expect(app.button("Copy Link")).toHaveText("Copied");
+  const other = new Playground(
+    await context.newPage(),
+    await page.evaluate(() => navigator.clipboard.readText()),
+  );
+  await other.open();
+  await expect(other.page.getByRole("combobox", { name: "GPU" })).toHaveValue("gfx906");
+  await expect(other.page.getByRole("switch", { name: "undef-lanes" })).not.toBeChecked();
+  await expect(other.button("Side by side")).toHaveAttribute("aria-pressed", "true");
+  await expect(other.view.locator(".picked")).toHaveText("$scc");
+  await expect(other.details).toContainText("dead added");
+});
+
+test("a link and a draft from the first release still open", async ({ app, page }) => {
+  await page.goto(
+    `${app.url}#v1.eJwdyLEKwjAQBuBXCT8dM5h2O3DxAXQRF5FQwiEHsT1611gofXfBb_x2OG8OQtfeuqRwDo98vd3zZegzD3349ykG-WiVIh463rggQkczNtATVRq3cTG8IsxZQSmiCX9BmFfX1RFhXLm4zBNoh0zmoHQcP-_mKRA`,
+  );
+  await expect(app.view).toContainText("After livevars");
+  await expect(app.view.getByRole("option", { selected: true })).toContainText(
+    "V_NOT_B32_e32 killed $vgpr0",
+  );
+  const draft = '{"version":1,"savedAt":1,"state":{"text":"S_NOP 5","view":"output"}}';
+  await page.evaluate((draft) => localStorage.setItem("wavemir.draft.a", draft), draft);
+  await app.open();
+  await expect(app.view).toContainText("S_NOP 5");
+});
+
+test("damaged, newer and oversized links get a message", async ({ app, page }) => {
+  const good = fragment(LOOP);
+  const cases = [
+    [good.slice(0, -20), "damaged"],
+    [`${good.slice(0, 40)}AAAA${good.slice(44)}`, "damaged"],
+    [good.replace("v1", "v2"), "newer wavemir"],
+    [fragment({ text: " ".repeat(33 << 20) }), "32 MiB"],
+  ];
+  for (const [link, message] of cases) {
+    await page.goto("about:blank");
+    await page.goto(app.url + link);
+    await expect(page.getByRole("status")).toContainText(message);
+    await expect(app.editor).toContainText("name:");
+  }
+});
+
+test("a draft survives a reload, a link and an example, even once those are edited", async ({
+  app,
+  page,
+}) => {
+  await app.open(LOOP);
+  await typeComment(app, "# first");
+  await expect(page).toHaveURL(app.url);
+  await page.reload();
+  await expect(app.editor).toContainText("# first");
+  await expect(app.steps).toHaveText(["input", ...LOOP.passes]);
+
+  await app.open({ text: input("allocated.mir") });
+  await expect(app.editor).toContainText("allocated");
+  await typeComment(app, "# second");
+  await page.getByRole("combobox", { name: "Examples" }).selectOption("kernels/saxpy");
+  await expect(app.editor).toContainText("SI_IF");
+  await page.reload();
+  await expect(app.editor).toContainText("# second");
+
+  await app.button("Drafts").click();
+  await expect(page.locator(".drafts code")).toHaveText(["allocated", "triple"]);
+  await page.locator(".drafts code", { hasText: "triple" }).click();
+  await expect(app.editor).toContainText("# first");
+});
+
+test("two tabs that edit one draft keep both versions", async ({ app, page, context }) => {
+  await app.open(LOOP);
+  await typeComment(app, "# shared");
+  await expect(page).toHaveURL(app.url);
+  const other = new Playground(await context.newPage(), app.url);
+  await other.open();
+  await typeComment(other, " right");
+  await other.page.reload();
+  await typeComment(app, " left");
+  await page.reload();
+  await expect(app.editor).toContainText("# shared left");
+  await other.page.reload();
+  await expect(other.editor).toContainText("# shared right");
+});
+
+test("MIR, assembly and the object file are the command's", async ({ app }) => {
+  await app.open({ text: input("allocated.mir"), mtriple: "amdgcn" });
+  await app.button("Export").click();
+  const command = (...flags) =>
+    execFileSync(`${ROOT}target/debug/wavemir`, [
+      "-mtriple=amdgcn",
+      "-mcpu=gfx900",
+      ...flags,
+      `${ROOT}tests/inputs/allocated.mir`,
+    ]);
+  expect(await app.download("MIR")).toEqual(command("-run-pass=none"));
+  expect(await app.download("Assembly")).toEqual(command("-start-after=branch-relaxation"));
+  expect(await app.download("Object file")).toEqual(
+    command("-start-after=branch-relaxation", "-filetype=obj"),
+  );
+});
+
+test("the commands can be copied, and the lit test checks the output", async ({
+  app,
+  page,
+}, info) => {
+  await app.open(LOOP);
+  await app.button("Export").click();
+  const flags =
+    "-mtriple=amdgcn -mcpu=gfx900 -run-pass=si-shrink-instructions,livevars -verify-machineinstrs";
+  await expect(page.getByLabel("llc command", { exact: true })).toHaveValue(
+    `llc ${flags} input.mir -o -`,
+  );
+  await expect(page.getByLabel("wavemir command", { exact: true })).toHaveValue(
+    `wavemir ${flags} input.mir`,
+  );
+  const text = `${await app.download("Lit test")}`;
+  expect(text).toContain(`# RUN: llc ${flags} -o - %s | FileCheck %s\n`);
+  expect(text).toContain("; CHECK-NEXT: $vgpr0 = COPY killed [[V_XOR_B32_e32_0]]\n");
+
+  // Where LLVM is installed, it has the last word.
+  if (spawnSync("FileCheck-22", ["--version"]).error) return;
+  const file = info.outputPath("test.mir");
+  writeFileSync(file, text);
+  execFileSync("FileCheck-22", [file], {
+    input: execFileSync("llc-22", [...flags.split(" "), "-o", "-", file]),
+  });
+});
+
+test.describe(() => {
+  test.use({ serviceWorkers: "allow" });
+
+  test("after one visit, the page works offline", async ({ page }) => {
+    const server = await serveSite();
+    const app = new Playground(page, server.url);
+    await app.open();
+    await page.waitForFunction(() => navigator.serviceWorker.controller);
+    server.close();
+    await page.reload();
+    await page.getByRole("combobox", { name: "Examples" }).selectOption("kernels/reduce");
+    await app.show("CFG");
+    await expect(app.view.locator(".edge.back").first()).toBeAttached();
+  });
+});

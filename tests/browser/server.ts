@@ -1,0 +1,42 @@
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { extname, join } from "node:path";
+
+const TYPES: Record<string, string> = {
+  ".html": "text/html",
+  ".js": "text/javascript",
+  ".css": "text/css",
+  ".svg": "image/svg+xml",
+  ".png": "image/png",
+  ".wasm": "application/wasm",
+};
+
+export interface Server {
+  url: string;
+  close: () => void;
+}
+
+/** Serves a folder under `base`, on a free port of this machine. */
+export async function serve(
+  folder: string,
+  base = "/",
+  headersFor = (_: string) => ({}),
+): Promise<Server> {
+  const server = createServer((request, response) => {
+    const { pathname } = new URL(request.url ?? "/", "http://localhost");
+    const path = pathname.slice(base.length - 1).replace(/\/$/, "/index.html");
+    const file = join(folder, path);
+    if (pathname === "/favicon.ico") return response.writeHead(204).end();
+    if (!pathname.startsWith(base) || !existsSync(file) || !statSync(file).isFile())
+      return response.writeHead(404).end();
+    response.writeHead(200, {
+      "Content-Type": TYPES[extname(file)] ?? "text/plain",
+      ...headersFor(path),
+    });
+    return response.end(readFileSync(file));
+  });
+  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  const close = () => server.close().closeAllConnections();
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}${base}`, close };
+}

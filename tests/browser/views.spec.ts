@@ -1,0 +1,200 @@
+import { expect, input, kernel, test } from "./fixtures.ts";
+
+const LOOP = { text: input("loop.mir"), passes: ["si-shrink-instructions", "livevars"] };
+
+test("changes are unified or side by side, with unchanged lines folded", async ({ app, page }) => {
+  await app.open({ ...LOOP, step: 1 });
+  await expect(app.row("V_XOR_B32")).toHaveText([/V_XOR_B32_e64/, /V_XOR_B32_e32/]);
+  await app.button("Side by side").click();
+  await expect(app.row("V_XOR_B32")).toHaveText([/V_XOR_B32_e64.*V_XOR_B32_e32/]);
+  await expect(app.row("COPY $vgpr0")).toHaveCount(0);
+  await app.row("unchanged lines").first().click();
+  await expect(app.row("COPY $vgpr0")).toHaveCount(1);
+  await page.getByLabel("All lines").check();
+  await expect(app.row("unchanged lines")).toHaveCount(0);
+});
+
+test("flag changes can be filtered by kind", async ({ app, page }) => {
+  await app.open(LOOP);
+  await expect(app.view.locator("mark.kind-killed").first()).toHaveAttribute("data-symbol", "+†");
+  await page.getByRole("button", { name: /^killed \d/ }).click();
+  await expect(app.view.locator("mark.kind-killed")).toHaveCount(0);
+  await expect(app.findings).toHaveText([/dead added.*\$scc/s]);
+});
+
+test("two texts are compared, and a moved kill shows both ends", async ({ app, page }) => {
+  const before = input("use-after-kill.mir");
+  await app.open({ text: before });
+  await app.button("Compare").click();
+  const after = before.replace("killed %0", "%0").replace("%3, %0", "%3, killed %0");
+  await app.paste(after, page.getByRole("textbox", { name: "MIR to compare with" }));
+  await expect(app.findings).toHaveText([/killed moved.*line 4 → 6.*%0/s]);
+  await expect(app.row("V_AND_B32").locator("mark.lost")).toHaveText("killed %0");
+  await expect(app.row("V_OR_B32").locator("mark.gained")).toHaveText("killed %0");
+});
+
+test("a log's timeline follows an operand into physical registers", async ({ app }) => {
+  await app.open({ text: "" });
+  await app.paste(input("saxpy.log"));
+  await app.steps.getByText("livevars").click();
+  await app.row("GLOBAL_STORE_DWORD").last().locator("[data-column]").first().click();
+  const history = app.details.getByRole("listitem");
+  await expect(history.filter({ hasText: "killed" })).toHaveText([
+    /added.*livevars.*%\d+/s,
+    /removed.*register-coalescer/s,
+    /added.*virtregrewriter.*\$vgpr/s,
+  ]);
+  await history.filter({ hasText: "register-coalescer" }).click();
+  await expect(app.view).toContainText("register-coalescer changed");
+  await expect(app.view.getByRole("option", { selected: true })).toContainText(
+    "GLOBAL_STORE_DWORD",
+  );
+});
+
+test("a selection is shared by the editor and every view", async ({ app, page }) => {
+  await app.open(LOOP);
+  await app.editor.getByText("V_XOR_B32_e64").click();
+  for (const view of ["Changes", "Output", "Encoding", "Liveness"]) {
+    await app.show(view);
+    await expect(app.view.getByRole("option", { selected: true })).toContainText("V_XOR_B32_e32");
+  }
+  await app.row("S_SUB_I32").getByText("%3").click();
+  await expect(app.editor.locator(".chosen")).toContainText("S_SUB_I32");
+  await expect(app.editor.locator(".mentioned")).toHaveText(["%3", "%3"]);
+  await app.show("CFG");
+  await expect(page.locator('.block[aria-pressed="true"]')).toContainText("bb.1");
+});
+
+test("encodings have addresses, bytes, bit fields and other generations", async ({ app, page }) => {
+  await app.open({ text: input("allocated.mir"), view: "encoding" });
+  await expect(app.row("v_and_b32")).toHaveText(
+    /0004\s*VOP2\s*04 00 04 26\s*v_and_b32_e32 v2, s4, v0/,
+  );
+  await app.row("v_and_b32").click();
+  await expect(page.locator(".field", { hasText: /vdst/i })).toContainText("24:17");
+  await expect(page.locator(".field", { hasText: /vdst/i }).locator(".digits")).toHaveText(
+    "00000010",
+  );
+  await expect(page.getByRole("row", { name: /gfx600/ })).toContainText("04 00 04 36");
+});
+
+test("before allocation, each instruction has a format and a size", async ({ app }) => {
+  await app.open({ ...LOOP, step: 0, view: "encoding" });
+  await expect(app.row("V_XOR_B32")).toContainText(/VOP3\s*8 bytes/);
+  await app.steps.getByText("si-shrink-instructions").click();
+  await expect(app.row("V_XOR_B32")).toContainText(/VOP2\s*4 bytes/);
+});
+
+test("the wave steps both ways, on inputs that can be edited", async ({ app, page }) => {
+  await app.open({ ...LOOP, step: 0, view: "wave" });
+  await app.button("Inputs").click();
+  await page.getByLabel("Live-in values").fill("$vgpr0 = 1, 2\n$vgpr1 = 10");
+  await page.getByRole("textbox", { name: "EXEC" }).fill("0x7");
+  const lanes = (name) =>
+    page
+      .getByRole("row")
+      .filter({ has: page.getByRole("rowheader", { name, exact: true }) })
+      .getByRole("cell");
+  await expect(lanes("EXEC").filter({ hasText: "1" })).toHaveCount(3);
+  await app.button("To the end").click();
+  await expect(lanes("%7").nth(0)).toHaveText(`${31 ^ 10}`);
+  await expect(lanes("%7").nth(1)).toHaveText(`${32 ^ 10}`);
+  await app.button("To the start").click();
+  await app.button("Step forward").click();
+  await expect(app.view.getByRole("option", { selected: true })).toContainText("COPY $vgpr1");
+  await expect(page.locator(".written")).toContainText("%0");
+  await app.button("Step back").click();
+  await expect(app.view.getByRole("option", { selected: true })).toContainText("COPY $vgpr0");
+  await page.getByLabel("Live-in values").fill("$vgpr0 = x");
+  await expect(app.view).toContainText("`x` is not a number");
+});
+
+test("the i1-valu lesson leads to the wrong lane", async ({ app, page }) => {
+  await app.open({ text: "" });
+  await page.getByRole("combobox", { name: "Examples" }).selectOption("lessons/i1-valu");
+  await app.show("Wave");
+  await expect(page.locator(".verdict.same")).toBeVisible();
+  await page.getByRole("switch", { name: "Apply the fix" }).click();
+  await expect(page.locator(".verdict.differs")).toContainText(/lane \d+/i);
+  await expect(page.locator("td.wrong").first()).toBeInViewport();
+  await app.expectAccessible();
+  await app.button("Minimise").click();
+  await expect(page.getByRole("status")).toContainText("Minimised from");
+  await expect(page.locator(".verdict.differs")).toBeVisible();
+});
+
+test("liveness is drawn by lane, with a pressure plot", async ({ app, page }) => {
+  await app.open({
+    text: input("undef-lanes.mir"),
+    passes: ["liveintervals", "twoaddressinstruction"],
+    view: "liveness",
+  });
+  await expect(app.view).toContainText("VGPRs, at most 2");
+  await expect(app.row("V_ADD_U32").locator('.range.ends[title^="%2."]')).toHaveCount(2);
+  await page.getByRole("img", { name: "Register pressure" }).click({ position: { x: 3, y: 20 } });
+  await expect(app.view.getByRole("option", { selected: true })).toContainText("COPY $vgpr0");
+});
+
+test("the CFG is drawn, with its loop", async ({ app }) => {
+  await app.open({ ...LOOP, view: "cfg" });
+  await expect(app.view.locator(".block b")).toHaveText(["bb.0", "bb.1", "bb.2"]);
+  await expect(app.view.locator(".edge")).toHaveCount(3);
+  await expect(app.view.locator(".edge.back")).toHaveCount(1);
+});
+
+test("the keyboard reaches views, passes, instructions and operands", async ({ app, page }) => {
+  await app.open(LOOP);
+  await page.keyboard.press("Alt+2");
+  await expect(page.getByRole("tab", { selected: true })).toHaveText("Output");
+  await page.keyboard.press("Alt+[");
+  await expect(app.view).toContainText("After si-shrink-instructions");
+  await page.getByRole("listbox", { name: "Output" }).focus();
+  for (const key of ["ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight"])
+    await page.keyboard.press(key);
+  await expect(app.view.locator(".picked")).toHaveText("$vgpr1");
+  await expect(app.details.getByRole("listitem")).toHaveText([/killed added.*livevars/s]);
+  await page.getByRole("tab", { selected: true }).press("ArrowRight");
+  await expect(page.getByRole("tab", { name: "Encoding" })).toBeFocused();
+});
+
+for (const colorScheme of ["light", "dark"] as const) {
+  test(`no view or dialog has a serious accessibility fault in ${colorScheme}`, async ({
+    app,
+    page,
+  }) => {
+    await page.emulateMedia({ colorScheme });
+    await app.open({ ...LOOP, lesson: "undef-lanes" });
+    await app.findings.last().click();
+    for (const view of ["Changes", "Output", "Encoding", "Wave", "Liveness", "CFG"]) {
+      await app.show(view);
+      await expect(app.view.locator(".pending")).toHaveCount(0);
+      await app.expectAccessible();
+    }
+    for (const dialog of ["Drafts", "Share", "Embed", "Export", "Help"]) {
+      await app.button(dialog).click();
+      await app.expectAccessible();
+      await page.keyboard.press("Escape");
+    }
+  });
+}
+
+test("the choice of dark is kept", async ({ app, page }) => {
+  await app.open(LOOP);
+  await app.button("Switch between light and dark").click();
+  await page.reload();
+  await expect(page.locator(".app")).toHaveCSS("background-color", "rgb(21, 24, 29)");
+});
+
+test("every pane is usable at 380 px", async ({ app, page }) => {
+  await page.setViewportSize({ width: 380, height: 740 });
+  await app.open({ text: kernel("saxpy"), passes: ["si-fix-sgpr-copies"] });
+  await app.button("Passes").click();
+  await page.getByRole("checkbox", { name: "livevars" }).click();
+  await app.button("Input").click();
+  await expect(app.editor).toBeInViewport();
+  await app.button("Result").click();
+  await expect(app.view).toContainText("livevars changed");
+  await expect(page.getByRole("tab", { name: "CFG" })).toBeInViewport({ ratio: 1 });
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(380);
+  await app.expectAccessible();
+});

@@ -1,0 +1,146 @@
+// Owns the one worker that the page and all its elements share, and replaces it when it fails.
+import wasmPath from "wavemir/wavemir.wasm?url";
+import type { Job, Progress, Queries, Reply, Request, Tools } from "./protocol.ts";
+import workerPath from "./worker.ts?worker&url";
+
+/** A call that says nothing for this long is taken to hang. */
+const SILENCE_LIMIT_MS = 60_000;
+/** Waiting out a call that nobody wants any more is cheaper than a new worker, up to here. */
+const PATIENCE_MS = 400;
+
+/** The user stopped a call, or a newer one took its place. */
+export class Cancelled extends Error {}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  onProgress?: (progress: Progress) => void;
+}
+
+interface Call extends CallOptions {
+  request: () => Request;
+  resolve: (value: unknown) => void;
+  reject: (error: Error) => void;
+}
+
+let worker: Worker | undefined;
+let running: Call | undefined;
+let watchdog: ReturnType<typeof setTimeout> | undefined;
+/** Whether the worker has answered yet. Until then it is downloading, which a restart would undo. */
+let warm = false;
+const waiting: Call[] = [];
+/** The job whose session the worker holds, for each client. */
+const opened = new Map<number, Job>();
+
+function spawn(): Worker {
+  let script = new URL(workerPath, import.meta.url);
+  if (script.origin !== location.origin) {
+    // A worker must come from the page's origin, but it may import from ours.
+    const source = `import ${JSON.stringify(script.href)};`;
+    script = new URL(URL.createObjectURL(new Blob([source], { type: "text/javascript" })));
+  }
+  const created = new Worker(script, { type: "module" });
+  created.onmessage = ({ data }: MessageEvent<Reply>) => created === worker && receive(data);
+  created.onerror = (event) => {
+    event.preventDefault();
+    if (created === worker) abandon(new Error(event.message || "the worker could not be loaded"));
+  };
+  const wasm = new URL(wasmPath, import.meta.url).href;
+  created.postMessage({ kind: "start", wasm } satisfies Request);
+  return created;
+}
+
+function watch(limit: number, error: Error): void {
+  clearTimeout(watchdog);
+  watchdog = setTimeout(() => abandon(error), limit);
+}
+
+const watchForSilence = (): void =>
+  watch(SILENCE_LIMIT_MS, new Error(`no answer in ${SILENCE_LIMIT_MS / 1000} seconds`));
+
+function receive(reply: Reply): void {
+  warm = true;
+  if (reply.kind === "value") finish((call) => call.resolve(reply.value));
+  else if (reply.kind === "error" && reply.trapped) abandon(new Error(reply.message));
+  else if (reply.kind === "error") finish((call) => call.reject(new Error(reply.message)));
+  else if (!running?.signal?.aborted) {
+    watchForSilence();
+    running?.onProgress?.(reply.progress);
+  }
+}
+
+function abandon(error: Error): void {
+  worker?.terminate();
+  worker = undefined;
+  warm = false;
+  opened.clear();
+  finish((call) => call.reject(error));
+}
+
+function finish(settle: (call: Call) => void): void {
+  clearTimeout(watchdog);
+  if (running) settle(running);
+  running = undefined;
+  next();
+}
+
+function next(): void {
+  while (!running && waiting.length > 0) {
+    running = waiting.shift();
+    if (running?.signal?.aborted) running = undefined;
+  }
+  if (!running) return;
+  try {
+    worker ??= spawn();
+    worker.postMessage(running.request());
+    watchForSilence();
+  } catch (error) {
+    abandon(error instanceof Error ? error : new Error(String(error)));
+  }
+}
+
+function send<T>(request: () => Request, options: CallOptions): Promise<T> {
+  return new Promise<unknown>((resolve, reject) => {
+    const call: Call = { ...options, request, resolve, reject };
+    if (options.signal?.aborted) return reject(new Cancelled());
+    options.signal?.addEventListener("abort", () => {
+      reject(new Cancelled());
+      if (running === call && warm) watch(PATIENCE_MS, new Cancelled());
+    });
+    waiting.push(call);
+    if (!running) next();
+  }) as Promise<T>;
+}
+
+export function tool<M extends keyof Tools>(
+  method: M,
+  args: Parameters<Tools[M]>,
+  options: CallOptions = {},
+): Promise<ReturnType<Tools[M]>> {
+  return send(() => ({ kind: "tool", method, args }), options);
+}
+
+/** One playground's share of the worker. A new worker reruns the job when it is next asked. */
+export class Client {
+  static #count = 0;
+  readonly #id = ++Client.#count;
+
+  query<M extends keyof Queries>(
+    job: Job,
+    method: M,
+    args: Parameters<Queries[M]>,
+    options: CallOptions & { focus?: number | undefined } = {},
+  ): Promise<ReturnType<Queries[M]>> {
+    const client = this.#id;
+    return send(() => {
+      const isNew = opened.get(client) !== job;
+      opened.set(client, job);
+      const { focus } = options;
+      return { kind: "query", client, job: isNew ? job : undefined, focus, method, args };
+    }, options);
+  }
+
+  close(): void {
+    if (!opened.delete(this.#id)) return;
+    worker?.postMessage({ kind: "close", client: this.#id } satisfies Request);
+  }
+}

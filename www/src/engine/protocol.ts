@@ -1,0 +1,53 @@
+import type * as wavemir from "wavemir";
+import type { Goal, Options, Session } from "wavemir";
+
+/** Everything that decides a result. One text is run; a log or two texts are compared. */
+export interface Job {
+  texts: string[];
+  compare: boolean;
+  options: Options;
+}
+
+type Wasm = typeof wavemir;
+
+/** Calls that need no job. */
+export interface Tools {
+  catalog: Wasm["catalog"];
+  inspect: Wasm["inspect"];
+  commands: Wasm["commands"];
+  complete: Wasm["complete"];
+  hover: Wasm["hover"];
+  decode: Wasm["decode"];
+  reduce: (text: string, options: Options, goal: Goal) => ReturnType<Wasm["reduce"]>;
+}
+
+/** Calls on the session that a job opened. */
+export type Queries = Omit<Session, "free" | typeof Symbol.dispose>;
+
+export type Request =
+  | { kind: "start"; wasm: string }
+  | { kind: "tool"; method: keyof Tools; args: unknown[] }
+  | {
+      kind: "query";
+      client: number;
+      /** Sent only when the worker does not hold this job's session yet. */
+      job: Job | undefined;
+      /** The step that will be asked about first, which the run then keeps. */
+      focus: number | undefined;
+      method: keyof Queries;
+      args: unknown[];
+    }
+  | { kind: "close"; client: number };
+
+export interface Progress {
+  label: string;
+  done: number;
+  /** 0 if it is not known. */
+  total: number;
+}
+
+export type Reply =
+  | { kind: "value"; value: unknown }
+  | { kind: "progress"; progress: Progress }
+  /** After a trap the module's memory cannot be trusted, so the worker must be replaced. */
+  | { kind: "error"; message: string; trapped: boolean };

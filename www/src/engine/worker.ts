@@ -1,0 +1,74 @@
+// The only module that touches the wasm. It answers each request with one value or one error.
+import init, {
+  catalog,
+  commands,
+  complete,
+  decode,
+  hover,
+  inspect,
+  reduce,
+  Session,
+} from "wavemir";
+import type { Job, Reply, Request, Tools } from "./protocol.ts";
+
+const sessions = new Map<number, Session>();
+let ready: Promise<unknown> | undefined;
+
+const reply = (message: Reply): void => postMessage(message);
+
+function progress(label: string, done: number, total: number): void {
+  reply({ kind: "progress", progress: { label, done, total } });
+}
+
+const tools: Tools = {
+  catalog,
+  commands,
+  complete,
+  decode,
+  hover,
+  inspect,
+  reduce: (text, options, goal) => reduce(text, options, goal, progress),
+};
+
+function close(client: number): void {
+  sessions.get(client)?.free();
+  sessions.delete(client);
+}
+
+function open(client: number, { texts, compare, options }: Job, focus: number | undefined): void {
+  close(client);
+  const session = compare
+    ? Session.compare(texts, options, progress)
+    : new Session(texts[0] ?? "", options, focus, progress);
+  sessions.set(client, session);
+}
+
+function answer(request: Extract<Request, { kind: "tool" | "query" }>): unknown {
+  if (request.kind === "tool") return Reflect.apply(tools[request.method], tools, request.args);
+  if (request.job) open(request.client, request.job, request.focus);
+  const session = sessions.get(request.client);
+  if (!session) throw new Error("there is no result to ask about");
+  return Reflect.apply(session[request.method], session, request.args);
+}
+
+addEventListener("message", async ({ data: request }: MessageEvent<Request>) => {
+  if (request.kind === "start") {
+    ready = init({ module_or_path: request.wasm });
+    // The first request reports a failure.
+    ready.catch(() => {});
+    return;
+  }
+  let started = false;
+  try {
+    await ready;
+    started = true;
+    if (request.kind === "close") close(request.client);
+    else reply({ kind: "value", value: answer(request) });
+  } catch (error) {
+    if (request.kind === "close") return;
+    const trapped =
+      !started || error instanceof WebAssembly.RuntimeError || error instanceof RangeError;
+    const message = error instanceof Error ? error.message : String(error);
+    reply({ kind: "error", message, trapped });
+  }
+});

@@ -1,0 +1,171 @@
+import { batch } from "@preact/signals";
+import type { JSX } from "preact";
+import type { FlagChange, HistoryEntry, Problem, Span } from "wavemir";
+import { applyFix } from "../editor/help.ts";
+import type { Selection } from "../state/state.ts";
+import type { Finding, Result } from "../state/store.ts";
+import { FlagBadge } from "../ui/Code.tsx";
+import { useQuery, useStore } from "../ui/hooks.ts";
+import { minimise } from "./minimise.ts";
+
+interface Props {
+  result: Result;
+  finding: Finding | undefined;
+  readOnly: boolean;
+}
+
+/** All there is to say of the selected finding and operand. */
+export function Details({ result, finding, readOnly }: Props): JSX.Element | null {
+  const selection = useStore().get("selection");
+  if (!finding && !selection?.operand) return null;
+  const canEdit = !readOnly && !result.job.compare;
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so keys must reach it
+    <section class="details" aria-label="Details" tabIndex={0}>
+      {finding && "problem" in finding && (
+        <ProblemDetails result={result} problem={finding.problem} canEdit={canEdit} />
+      )}
+      {finding && "flag" in finding && (
+        <FlagDetails result={result} flag={finding.flag} canEdit={canEdit} />
+      )}
+      {selection?.operand && result.changes && <History result={result} selection={selection} />}
+    </section>
+  );
+}
+
+function ProblemDetails({
+  result,
+  problem,
+  canEdit,
+}: {
+  result: Result;
+  problem: Problem;
+  canEdit: boolean;
+}): JSX.Element {
+  const store = useStore();
+  const { message, help, span, related, fixes, code, step } = problem;
+  const link = (span: Span): JSX.Element => {
+    const reveal = (): void => {
+      store.revealed.value = { span, step };
+    };
+    return (
+      <button type="button" class="link" onClick={reveal}>
+        line {span.line}
+      </button>
+    );
+  };
+  const pass = step > 0 ? result.timeline?.steps[step]?.pass : undefined;
+  return (
+    <>
+      <p>
+        {message} {span && link(span)}
+      </p>
+      {related.map(({ message, span }) => (
+        <p key={span.from} class="muted">
+          {message} {link(span)}
+        </p>
+      ))}
+      {help && <p class="muted">{help}</p>}
+      {canEdit && (
+        <p class="actions">
+          {fixes.map(({ title, edits }) => (
+            <button
+              key={title}
+              type="button"
+              onClick={() => applyFix(store, result.job.texts[0], edits)}
+            >
+              {title}
+            </button>
+          ))}
+          <button
+            type="button"
+            title="Cut the input down while this problem remains"
+            onClick={() =>
+              minimise(store, { problem: code, pass: pass ?? "", inst: problem.inst ?? 0 })
+            }
+          >
+            Minimise
+          </button>
+        </p>
+      )}
+    </>
+  );
+}
+
+function FlagDetails({
+  result,
+  flag,
+  canEdit,
+}: {
+  result: Result;
+  flag: FlagChange;
+  canEdit: boolean;
+}): JSX.Element {
+  const store = useStore();
+  const { kind, action, register, reason } = flag;
+  const pass = result.timeline?.steps[result.step]?.pass ?? "";
+  const inst = (action === "removed" ? flag.before : flag.after)?.inst ?? 0;
+  return (
+    <>
+      <p class="actions">
+        <FlagBadge change={flag} /> <code class="grow">{register}</code>
+        {canEdit && (
+          <button
+            type="button"
+            title="Cut the input down while this change remains"
+            onClick={() => minimise(store, { flag: kind, action, pass, inst })}
+          >
+            Minimise
+          </button>
+        )}
+      </p>
+      <p>{reason}</p>
+    </>
+  );
+}
+
+function History({ result, selection }: { result: Result; selection: Selection }): JSX.Element {
+  const store = useStore();
+  const { inst, operand, register } = selection;
+  const step = Math.max(0, result.step - Number(operand?.before));
+  const { value: entries, error } = useQuery(result, "history", [step, inst, operand?.column ?? 0]);
+
+  function go({ step, change }: HistoryEntry): void {
+    const before = change.action === "removed";
+    const place = before ? change.before : change.after;
+    batch(() => {
+      store.showStep(step);
+      const register = change.register.split(".")[0] ?? "";
+      if (place)
+        store.select({ inst: place.inst, operand: { column: place.end - 1, before }, register });
+    });
+  }
+
+  return (
+    <>
+      <h3>
+        Every flag change of this operand, <code>{register}</code>
+      </h3>
+      {entries?.length ? (
+        <ol class="history" aria-label="History of the operand">
+          {entries.map((entry, index) => (
+            <li key={index}>
+              <button
+                type="button"
+                class="plain"
+                aria-current={entry.step === result.step}
+                title={entry.change.reason}
+                onClick={() => go(entry)}
+              >
+                <FlagBadge change={entry.change} /> <span class="grow">{entry.pass}</span>{" "}
+                <code>{entry.change.register}</code>
+              </button>
+            </li>
+          ))}
+        </ol>
+      ) : (
+        <p class="muted">{error ?? (entries ? "No pass changed its flags." : "Working…")}</p>
+      )}
+    </>
+  );
+}

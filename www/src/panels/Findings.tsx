@@ -1,0 +1,171 @@
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import type { FlagChange, FlagKind, Problem } from "wavemir";
+import { FLAG_KINDS } from "../state/state.ts";
+import type { Finding, Result } from "../state/store.ts";
+import { FlagBadge, SYMBOLS } from "../ui/Code.tsx";
+import { useStore } from "../ui/hooks.ts";
+import { Rows } from "../ui/Rows.tsx";
+import { selectionOfFlag } from "../views/diff.ts";
+import { Details } from "./Details.tsx";
+
+const subject = (finding: Finding | undefined): Problem | FlagChange | undefined =>
+  finding && ("flag" in finding ? finding.flag : finding.problem);
+
+/** Problems and the flag changes of the step on show, one row each. */
+export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Element {
+  const store = useStore();
+  const [result, hiddenKinds] = [store.result.value, store.get("hiddenKinds")];
+  const findings = useMemo((): Finding[] => {
+    const flags = result?.changes?.flags.filter((flag) => !hiddenKinds.includes(flag.kind)) ?? [];
+    return [
+      ...(result?.report.problems ?? []).map((problem) => ({ problem })),
+      ...flags.map((flag) => ({ flag })),
+    ];
+  }, [result, hiddenKinds]);
+
+  // A link stores the operand, from which its finding is found again.
+  const [chosen, selection] = [subject(store.finding.value), store.get("selection")];
+  const isAtOperand = (finding: Finding): boolean => {
+    const operand = selection?.operand;
+    const place =
+      operand && "flag" in finding && (operand.before ? finding.flag.before : finding.flag.after);
+    return Boolean(
+      place &&
+        place.inst === selection.inst &&
+        place.start <= operand.column &&
+        operand.column < place.end,
+    );
+  };
+  const exact = findings.findIndex((finding) => subject(finding) === chosen);
+  const sameProblem = (finding: Finding): boolean =>
+    "problem" in finding && JSON.stringify(finding.problem) === JSON.stringify(chosen);
+  const current =
+    exact >= 0 ? exact : findings.findIndex(chosen && "code" in chosen ? sameProblem : isAtOperand);
+
+  function pick(index: number): void {
+    const finding = findings[index];
+    if (!finding || !result) return;
+    if ("flag" in finding) {
+      store.select(result.changes ? selectionOfFlag(finding.flag, result.changes) : null, finding);
+      return;
+    }
+    const { inst, step, function: owner } = finding.problem;
+    const isHere = owner === result.timeline?.function;
+    if (isHere && step !== result.step) store.showStep(step);
+    store.select(inst && isHere ? { inst } : null, finding);
+  }
+
+  function draw(index: number): JSX.Element | undefined {
+    const finding = findings[index];
+    if (!finding || !result) return undefined;
+    return "flag" in finding ? (
+      <FlagRow flag={finding.flag} />
+    ) : (
+      <ProblemRow problem={finding.problem} result={result} />
+    );
+  }
+
+  return (
+    <section class="pane findings" aria-label="Flag changes and problems">
+      <div class="bar head">
+        <h2>Flag changes and problems</h2>
+        <KindFilter flags={result?.changes?.flags ?? []} />
+      </div>
+      {result?.report.notes.map((note) => (
+        <p key={note} class="note">
+          {note}
+        </p>
+      ))}
+      <div class="columns">
+        {findings.length > 0 ? (
+          <Rows
+            label="Findings"
+            class="list"
+            count={findings.length}
+            current={current}
+            row={draw}
+            onPick={pick}
+          />
+        ) : (
+          <p class="pending">
+            {result?.changes &&
+              (result.changes.flags.length > 0
+                ? "The filter hides every flag change."
+                : "No problems, and no flag changed in this step.")}
+          </p>
+        )}
+        {result && <Details result={result} finding={findings[current]} readOnly={readOnly} />}
+      </div>
+    </section>
+  );
+}
+
+function FlagRow({ flag }: { flag: FlagChange }): JSX.Element {
+  const [from, to] = [flag.before, flag.after].map((place) => place && place.line + 1);
+  const where = { added: `${to}`, removed: `${from}`, moved: `${from} → ${to}` }[flag.action];
+  return (
+    <>
+      <span class="what">
+        <FlagBadge change={flag} />
+      </span>
+      <span class="where">line {where}</span>
+      <code class="who">{flag.register}</code>
+      <span class="why">{flag.reason}</span>
+    </>
+  );
+}
+
+function ProblemRow({ problem, result }: { problem: Problem; result: Result }): JSX.Element {
+  const { severity, step, span, code, message } = problem;
+  return (
+    <>
+      <span class="what">
+        <span class={`badge ${severity}`}>
+          <span class="symbol" aria-hidden="true">
+            {severity === "error" ? "✕" : "▲"}
+          </span>
+          {severity}
+        </span>
+      </span>
+      <span class="where">{span && `input ${span.line}:${span.column}`}</span>
+      <code class="who">{code}</code>
+      <span class="why">
+        {step > 0 && `After ${result.timeline?.steps[step]?.pass}: `}
+        {message}
+      </span>
+    </>
+  );
+}
+
+function KindFilter({ flags }: { flags: FlagChange[] }): JSX.Element {
+  const store = useStore();
+  const hidden = store.get("hiddenKinds");
+  const toggle = (kind: FlagKind): void =>
+    store.set({
+      hiddenKinds: hidden.includes(kind)
+        ? hidden.filter((other) => other !== kind)
+        : [...hidden, kind],
+    });
+  return (
+    <fieldset class="kinds" aria-label="Kinds of flag change to show">
+      {FLAG_KINDS.map((kind) => {
+        const count = flags.reduce((sum, flag) => sum + Number(flag.kind === kind), 0);
+        return (
+          <button
+            key={kind}
+            type="button"
+            class={`badge kind-${kind} ${count ? "" : "empty"}`}
+            aria-pressed={!hidden.includes(kind)}
+            onClick={() => toggle(kind)}
+          >
+            <span class="symbol" aria-hidden="true">
+              {SYMBOLS[kind]}
+            </span>
+            {kind} {count}
+          </button>
+        );
+      })}
+    </fieldset>
+  );
+}

@@ -1,0 +1,226 @@
+// The dialogs that take the work elsewhere, and the help.
+import type { JSX } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { tool } from "../engine/engine.ts";
+import { encodeLink } from "../state/link.ts";
+import { FLAG_KINDS, optionsOf, type State } from "../state/state.ts";
+import { messageOf, type Result } from "../state/store.ts";
+import { SYMBOLS } from "../ui/Code.tsx";
+import { Copyable } from "../ui/controls.tsx";
+import { useStore } from "../ui/hooks.ts";
+
+const address = (path: string): string => new URL(path, location.href).href;
+
+/** The value that `make` gives when the dialog opens. */
+function useOnce<T>(make: () => Promise<T>): T | undefined {
+  const store = useStore();
+  const [value, setValue] = useState<T>();
+  const [promise] = useState(make);
+  useEffect(() => void promise.then(setValue, store.complain), [promise, store]);
+  return value;
+}
+
+/** The link names the step on show, whatever a later release would choose to show. */
+function useFragment(): string | undefined {
+  const store = useStore();
+  return useOnce(() =>
+    encodeLink({ ...store.state.peek(), step: store.result.peek()?.step ?? -1 }),
+  );
+}
+
+export function Share(): JSX.Element {
+  const fragment = useFragment();
+  return (
+    <>
+      <Copyable label="Link" rows={4} text={fragment ? address(`./${fragment}`) : ""} />
+      <p class="muted">
+        The link holds the text, the settings and the selection. Nothing is sent to a server.
+      </p>
+      {fragment && fragment.length > 30_000 && (
+        <p class="warning">
+          This link has {fragment.length} characters, and some sites cut such links short. Minimise
+          the input first.
+        </p>
+      )}
+    </>
+  );
+}
+
+const escapeHtml = (text: string): string =>
+  text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+function elementSnippet(state: State, readOnly: boolean): string {
+  const attributes = {
+    mtriple: state.mtriple,
+    mcpu: state.mcpu,
+    gpu: state.gpu,
+    mattr: state.mattr,
+    "revert-fix": state.revertFixes.join(","),
+    function: state.function,
+    view: state.view,
+  };
+  const pairs = [
+    ...Object.entries(attributes).filter(([, value]) => value),
+    ["passes", state.passes.join(",")],
+  ];
+  const written = pairs.map(
+    ([name, value = ""]) => ` ${name}="${escapeHtml(value).replaceAll('"', "&quot;")}"`,
+  );
+  return `<script type="module" src="${address("wave-mir.js")}"></script>
+<wave-mir${written.join("")}${readOnly ? " readonly" : ""}><pre>
+${escapeHtml(state.text.trimEnd())}
+</pre></wave-mir>`;
+}
+
+export function Embed(): JSX.Element {
+  const state = useStore().state.value;
+  const [readOnly, setReadOnly] = useState(false);
+  const fragment = useFragment();
+  const source = address(`embed.html${readOnly ? "?readonly" : ""}${fragment}`);
+  return (
+    <>
+      <label>
+        <input type="checkbox" checked={readOnly} onChange={() => setReadOnly(!readOnly)} />{" "}
+        Read-only
+      </label>
+      {!state.compare && (
+        <Copyable label="Element" rows={7} text={elementSnippet(state, readOnly)} />
+      )}
+      <Copyable
+        label="Iframe"
+        rows={3}
+        text={
+          fragment
+            ? `<iframe src="${source}" title="wavemir" width="100%" height="560" loading="lazy"></iframe>`
+            : ""
+        }
+      />
+      <p class="muted">
+        <a href="docs/embedding.html">Recipes for mdBook and Sphinx</a>
+      </p>
+    </>
+  );
+}
+
+function download(name: string, content: string | Uint8Array): void {
+  const href = URL.createObjectURL(
+    new Blob([content as BlobPart], { type: "application/octet-stream" }),
+  );
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+const EXPORTS = [
+  { label: "MIR", method: "mir", suffix: ".out.mir" },
+  { label: "Assembly", method: "assembly", suffix: ".s" },
+  { label: "Object file", method: "object", suffix: ".o" },
+  { label: "Lit test", method: "litTest", suffix: ".test.mir" },
+] as const;
+
+export function Export(): JSX.Element {
+  const store = useStore();
+  const [state, result] = [store.state.value, store.result.value];
+  const [error, setError] = useState("");
+  const step = result?.step ?? 0;
+  const commands = useOnce(() =>
+    tool("commands", [{ ...optionsOf(state), passes: state.passes.slice(0, step) }]),
+  );
+  const name = (result?.timeline?.function ?? "input").replace(/[^\w-]+/g, "_").slice(0, 80);
+
+  async function save(result: Result, { method, suffix }: (typeof EXPORTS)[number]): Promise<void> {
+    setError("");
+    try {
+      download(name + suffix, await store.query(result, method, [step]));
+    } catch (error) {
+      setError(messageOf(error));
+    }
+  }
+
+  return (
+    <>
+      <p>{step > 0 ? `After ${result?.timeline?.steps[step]?.pass}:` : "Before any pass:"}</p>
+      <p class="actions">
+        {EXPORTS.map((kind) => (
+          <button
+            key={kind.method}
+            type="button"
+            disabled={!result?.timeline}
+            onClick={() => result && save(result, kind)}
+          >
+            {kind.label}
+          </button>
+        ))}
+        <button type="button" onClick={() => download("input.mir", state.text)}>
+          The input
+        </button>
+      </p>
+      {error && (
+        <p class="error" role="alert">
+          {error}
+        </p>
+      )}
+      {commands && !result?.job.compare && (
+        <>
+          <Copyable label="wavemir command" text={commands.wavemir} />
+          <Copyable label="llc command" text={commands.llc} />
+          {commands.caveat && <p class="warning">{commands.caveat}</p>}
+        </>
+      )}
+    </>
+  );
+}
+
+const MEANINGS = {
+  killed: "this is the last read of the value",
+  undef: "the value that the register holds does not matter",
+  implicit: "the instruction reads or writes a register that its encoding does not name",
+  dead: "nothing reads this result",
+  "early-clobber": "the result is written before the inputs are read",
+  renamable: "later passes may put another register here",
+};
+
+const KEYS = {
+  "Alt+1 … Alt+6": "Show a view",
+  "Alt+[ and Alt+]": "Previous and next pass",
+  "↑ ↓": "Select an instruction, finding or pass",
+  "← →": "Select an operand of the instruction",
+  "Alt+↑ and Alt+↓": "Move the pass that has the focus",
+  "Ctrl+Space": "Complete an opcode, register or class",
+  "F12 or Ctrl+click": "Go to the definition",
+  "Shift+F12": "Go to the next use",
+  F8: "Go to the next problem",
+};
+
+export function Help(): JSX.Element {
+  return (
+    <>
+      <p>
+        wavemir runs LLVM's AMDGPU machine passes in this tab and answers as llc 22 does.{" "}
+        <a href="docs/index.html">Read the manual</a>.
+      </p>
+      <dl class="pairs">
+        {FLAG_KINDS.map((kind) => (
+          <div key={kind}>
+            <dt>
+              <span class={`badge kind-${kind}`}>
+                <span class="symbol">{SYMBOLS[kind]}</span>
+                {kind}
+              </span>
+            </dt>
+            <dd>{MEANINGS[kind]}</dd>
+          </div>
+        ))}
+      </dl>
+      <dl class="pairs">
+        {Object.entries(KEYS).map(([keys, action]) => (
+          <div key={keys}>
+            <dt>
+              <kbd>{keys}</kbd>
+            </dt>
+            <dd>{action}</dd>
+          </div>
+        ))}
+      </dl>
+    </>
+  );
+}

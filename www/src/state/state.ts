@@ -1,0 +1,138 @@
+// What links and drafts store. Fields may be added, with a default; none may change its meaning.
+import type { FlagKind, Options } from "wavemir";
+
+export const VIEWS = ["changes", "output", "encoding", "wave", "liveness", "cfg"] as const;
+export type View = (typeof VIEWS)[number];
+
+export const FLAG_KINDS = [
+  "killed",
+  "undef",
+  "implicit",
+  "dead",
+  "early-clobber",
+  "renamable",
+] as const satisfies FlagKind[];
+
+/** An instruction by the number that it keeps from step to step, and perhaps one of its operands. */
+export interface Selection {
+  inst: number;
+  /** The operand's column in its line, before or after the step. */
+  operand?: { column: number; before: boolean };
+  register?: string;
+}
+
+export interface State {
+  text: string;
+  /** The second text of a comparison. */
+  other: string;
+  compare: boolean;
+  mtriple: string;
+  /** The GPU that a RUN line named. A function's `target-cpu` beats it. */
+  mcpu: string;
+  /** The GPU that the user picked. It beats both. */
+  gpu: string;
+  mattr: string;
+  passes: string[];
+  revertFixes: string[];
+  function: string;
+  /** The step on show, or -1 to follow the last pass that changed something. */
+  step: number;
+  view: View;
+  split: boolean;
+  output: "body" | "file" | "assembly";
+  hiddenKinds: FlagKind[];
+  selection: Selection | null;
+  /** The lesson whose text is shown beside the input. */
+  lesson: string;
+  waveSeed: number;
+  waveExec: string;
+  /** Lines such as `$vgpr0 = 1, 2, 3`, or a launch file. */
+  waveInputs: string;
+  wavePosition: number;
+}
+
+export const DEFAULT_STATE: State = {
+  text: "",
+  other: "",
+  compare: false,
+  mtriple: "",
+  mcpu: "",
+  gpu: "",
+  mattr: "",
+  passes: [],
+  revertFixes: [],
+  function: "",
+  step: -1,
+  view: "changes",
+  split: false,
+  output: "body",
+  hiddenKinds: [],
+  selection: null,
+  lesson: "",
+  waveSeed: 1,
+  waveExec: "",
+  waveInputs: "",
+  wavePosition: 0,
+};
+
+/** Resets the fields that meant something only for the last text. */
+export const ANOTHER_FILE: Partial<State> = {
+  function: "",
+  step: -1,
+  selection: null,
+  lesson: "",
+  waveInputs: "",
+  wavePosition: 0,
+};
+
+const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+const isCount = (value: unknown): boolean =>
+  Number.isInteger(value) && Number(value) >= 0 && Number(value) < 2 ** 32;
+
+function isSelection(value: unknown): boolean {
+  if (!isRecord(value)) return value === null;
+  const { inst, operand, register } = value;
+  return (
+    isCount(inst) &&
+    (register === undefined || typeof register === "string") &&
+    (operand === undefined || (isRecord(operand) && isCount(operand.column)))
+  );
+}
+
+function isValid(key: keyof State, value: unknown): boolean {
+  if (key === "selection") return isSelection(value);
+  if (key === "view") return VIEWS.some((view) => view === value);
+  if (key === "output") return value === "body" || value === "file" || value === "assembly";
+  const model = DEFAULT_STATE[key];
+  if (typeof model === "number") return value === model || isCount(value);
+  if (!Array.isArray(model)) return typeof value === typeof model;
+  return Array.isArray(value) && value.every((item) => typeof item === "string");
+}
+
+/** Lays stored fields over the defaults. Throws if the text is missing. */
+export function restore(stored: unknown): State {
+  if (!isRecord(stored) || typeof stored.text !== "string") throw new Error("it holds no MIR");
+  const keys = Object.keys(DEFAULT_STATE) as (keyof State)[];
+  const valid = keys.filter((key) => isValid(key, stored[key]));
+  return { ...DEFAULT_STATE, ...Object.fromEntries(valid.map((key) => [key, stored[key]])) };
+}
+
+/** The text and the fields that differ from the defaults. */
+export function essentials(state: State): Partial<State> {
+  const differs = ([key, value]: [string, unknown]): boolean =>
+    key === "text" || JSON.stringify(value) !== JSON.stringify(DEFAULT_STATE[key as keyof State]);
+  return Object.fromEntries(Object.entries(state).filter(differs));
+}
+
+export function optionsOf(state: State): Options {
+  const { mtriple, mcpu, gpu, mattr, passes, revertFixes } = state;
+  return { mtriple, mcpu, gpu, mattr, passes, revertFixes, function: state.function };
+}
+
+/** The fields that a RUN line sets. */
+export function settingsOf(options: Options): Partial<State> {
+  const { mtriple = "", mcpu = "", mattr = "", passes = [], revertFixes = [] } = options;
+  return { mtriple, mcpu, gpu: "", mattr, passes, revertFixes, step: -1 };
+}

@@ -1,0 +1,268 @@
+// One playground: its state, and the results that follow from it. The page has one, and so has each element.
+import { batch, computed, effect, type ReadonlySignal, signal } from "@preact/signals";
+import type {
+  Catalog,
+  Changes,
+  FlagChange,
+  Inspection,
+  Problem,
+  Report,
+  Span,
+  Timeline,
+} from "wavemir";
+import { Cancelled, Client, tool } from "../engine/engine.ts";
+import type { Job, Progress, Queries } from "../engine/protocol.ts";
+import { optionsOf, type Selection, type State, settingsOf } from "./state.ts";
+
+/** A report with the step on show. They are replaced together, so no view mixes two runs. */
+export interface Result {
+  job: Job;
+  report: Report;
+  timeline: Timeline | undefined;
+  step: number;
+  changes: Changes | undefined;
+}
+
+export type Finding = { problem: Problem } | { flag: FlagChange };
+
+/** Whether work exists only here (`edited`) or can be had again, as an example or a link can. */
+export type Origin = "edited" | "published";
+
+export interface Task {
+  progress: Progress;
+  cancel: () => void;
+}
+
+/** Work shorter than this shows no progress bar. */
+const QUIET_MS = 300;
+
+let catalogRequest: Promise<Catalog> | undefined;
+
+export class Store {
+  readonly state;
+  readonly catalog = signal<Catalog | undefined>(undefined);
+  readonly inspection = signal<Inspection>({ runLines: [], isLog: false });
+  readonly result = signal<Result | undefined>(undefined);
+  /** Why the result does not belong to the input, if it does not. */
+  readonly failure = signal("");
+  readonly task = signal<Task | undefined>(undefined);
+  readonly notice = signal("");
+  /** The row of the findings list whose details are shown. */
+  readonly finding = signal<Finding | undefined>(undefined);
+  /** A place that the editor is asked to go to. */
+  readonly revealed = signal<{ span: Span; step: number } | undefined>(undefined);
+  readonly isBusy = signal(true);
+  /** Called just before other work replaces the current one. */
+  onBegin: ((origin: Origin) => void) | undefined;
+
+  readonly #client = new Client();
+  readonly #fields = new Map<keyof State, ReadonlySignal<unknown>>();
+  readonly #attempt = signal(0);
+  readonly #stop: () => void;
+  #inspected: string | undefined;
+  #adoptRunLine: boolean;
+  readonly #overrides: Partial<State> | undefined;
+
+  /** With `overrides`, the text's RUN line sets whatever they do not. */
+  constructor(initial: State, overrides?: Partial<State>) {
+    this.state = signal(initial);
+    this.#adoptRunLine = overrides !== undefined;
+    this.#overrides = overrides;
+    const options = computed(() => JSON.stringify(optionsOf(this.state.value)));
+    const wanted = computed(() => ({
+      texts: this.get("compare") ? [this.get("text"), this.get("other")] : [this.get("text")],
+      options: JSON.parse(options.value),
+      attempt: this.#attempt.value,
+    }));
+    const jobs = new WeakMap<object, Job>();
+    this.#stop = effect(() => {
+      const [request, step] = [wanted.value, this.get("step")];
+      const abort = new AbortController();
+      const makeJob = (isLog: boolean): Job => {
+        const { texts, options } = request;
+        const job = jobs.get(request) ?? { texts, options, compare: isLog || texts.length > 1 };
+        jobs.set(request, job);
+        return job;
+      };
+      // Leaves the effect first, so that what the run reads does not become a dependency.
+      queueMicrotask(() => this.#refresh(request.texts[0] ?? "", makeJob, step, abort));
+      return () => abort.abort();
+    });
+  }
+
+  /** Reads one field, and makes the reader depend on that field alone. */
+  get<K extends keyof State>(key: K): State[K] {
+    const field = this.#fields.get(key) ?? computed(() => this.state.value[key]);
+    this.#fields.set(key, field);
+    return field.value as State[K];
+  }
+
+  set(patch: Partial<State>): void {
+    this.state.value = { ...this.state.peek(), ...patch };
+  }
+
+  /** Starts another piece of work. With `adoptRunLine`, its RUN line sets the GPU and passes. */
+  begin(patch: Partial<State>, origin: Origin, adoptRunLine = false): void {
+    this.onBegin?.(origin);
+    if (adoptRunLine) this.adoptRunLine();
+    else this.#adoptRunLine = false;
+    batch(() => {
+      this.notice.value = "";
+      this.set(patch);
+      this.retry();
+    });
+  }
+
+  /** Lets the next text's RUN line set the GPU and passes, as when a file is pasted. */
+  adoptRunLine(): void {
+    this.#adoptRunLine = true;
+    this.#inspected = undefined;
+  }
+
+  select(selection: Selection | null, finding?: Finding): void {
+    batch(() => {
+      this.set({ selection });
+      this.finding.value = finding;
+    });
+  }
+
+  showStep(step: number): void {
+    // A column means nothing in another step's text.
+    const selection = this.state.peek().selection;
+    const { operand: _, ...rest } = selection ?? { inst: 0 };
+    this.set({ step, selection: selection && rest, wavePosition: 0 });
+  }
+
+  retry(): void {
+    this.#attempt.value = this.#attempt.peek() + 1;
+  }
+
+  async loadCatalog(): Promise<Catalog> {
+    catalogRequest ??= tool("catalog", []).catch((error) => {
+      catalogRequest = undefined;
+      throw error;
+    });
+    const catalog = await catalogRequest;
+    this.catalog.value = catalog;
+    return catalog;
+  }
+
+  /** Asks about the result on show. */
+  query<M extends keyof Queries>(
+    result: Result,
+    method: M,
+    args: Parameters<Queries[M]>,
+    abort = new AbortController(),
+  ): Promise<ReturnType<Queries[M]>> {
+    return this.track("Working", abort, (onProgress) =>
+      this.#client.query(result.job, method, args, { signal: abort.signal, onProgress }),
+    );
+  }
+
+  /** Runs work that shows its progress, and can be cancelled, if it takes long. */
+  async track<T>(
+    label: string,
+    abort: AbortController,
+    work: (onProgress: (progress: Progress) => void) => Promise<T>,
+  ): Promise<T> {
+    const cancel = (): void => abort.abort("cancelled");
+    let progress: Progress = { label, done: 0, total: 0 };
+    let shown = false;
+    const show = (): void => {
+      shown = true;
+      this.task.value = { progress, cancel };
+    };
+    const timer = setTimeout(show, QUIET_MS);
+    try {
+      return await work((latest) => {
+        progress = latest;
+        if (shown) show();
+      });
+    } finally {
+      clearTimeout(timer);
+      if (this.task.peek()?.cancel === cancel) this.task.value = undefined;
+    }
+  }
+
+  /** Shows a failed action's message, unless the user stopped it. */
+  complain = (error: unknown): void => {
+    if (!(error instanceof Cancelled)) this.notice.value = messageOf(error);
+  };
+
+  dispose(): void {
+    this.#stop();
+    this.#client.close();
+  }
+
+  async #refresh(
+    text: string,
+    makeJob: (isLog: boolean) => Job,
+    step: number,
+    abort: AbortController,
+  ): Promise<void> {
+    const { signal } = abort;
+    if (signal.aborted) return;
+    this.isBusy.value = true;
+    try {
+      const result = await this.track("Starting", abort, async (onProgress) => {
+        await this.#prepare(text, signal);
+        const job = makeJob(this.inspection.peek().isLog);
+        const focus = step < 0 ? this.result.peek()?.step : step;
+        const options = { signal, onProgress, focus };
+        const report = await this.#client.query(job, "report", [], options);
+        const [timeline] = report.timelines;
+        const shown = timeline ? stepToShow(timeline, step, job.compare) : 0;
+        const changes = timeline && (await this.#client.query(job, "changes", [shown], options));
+        return { job, report, timeline, step: shown, changes };
+      });
+      batch(() => {
+        if (result.job !== this.result.peek()?.job) this.finding.value = undefined;
+        this.result.value = result;
+        this.failure.value = "";
+        this.isBusy.value = false;
+      });
+    } catch (error) {
+      if (error instanceof Cancelled && signal.reason !== "cancelled") return;
+      this.isBusy.value = false;
+      this.failure.value =
+        error instanceof Cancelled
+          ? "The run was cancelled."
+          : `wavemir failed on this input (${messageOf(error)}). Your text is untouched.`;
+    }
+  }
+
+  async #prepare(text: string, signal: AbortSignal): Promise<void> {
+    if (!this.catalog.peek()) await this.loadCatalog();
+    // A large text takes long enough to copy that it should wait for a pause in typing.
+    if (text.length > 200_000 && this.#inspected !== undefined && this.#inspected !== text) {
+      await new Promise((resolve) => setTimeout(resolve, 250));
+    }
+    if (this.#inspected === text) return;
+    const inspection = await tool("inspect", [text], { signal });
+    this.#inspected = text;
+    if (JSON.stringify(inspection) !== JSON.stringify(this.inspection.peek())) {
+      this.inspection.value = inspection;
+    }
+    const adopt = this.#adoptRunLine;
+    this.#adoptRunLine = false;
+    const { runLines } = inspection;
+    const best = runLines.find((line) => line.ignored.length === 0) ?? runLines[0];
+    if (adopt && best) this.set({ ...settingsOf(best.options), ...this.#overrides });
+  }
+}
+
+export const messageOf = (error: unknown): string =>
+  error instanceof Error ? error.message : String(error);
+
+/** The step asked for; else the one that failed; else the last that did something (in a log, the first). */
+function stepToShow({ steps }: Timeline, wanted: number, isComparison: boolean): number {
+  const lastRun = Math.max(
+    0,
+    steps.findLastIndex((step) => step.state !== "skipped"),
+  );
+  if (wanted >= 0) return Math.min(wanted, lastRun);
+  const failed = steps.findIndex((step) => step.state === "error");
+  if (failed >= 0 && !isComparison) return failed;
+  const changed = steps.flatMap((step, index) => (step.edits > 0 ? [index] : []));
+  return changed.at(isComparison ? 0 : -1) ?? lastRun;
+}

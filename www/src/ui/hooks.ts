@@ -1,0 +1,73 @@
+import { createContext, type RefObject } from "preact";
+import { useContext, useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { Cancelled } from "../engine/engine.ts";
+import type { Queries } from "../engine/protocol.ts";
+import { messageOf, type Result, type Store } from "../state/store.ts";
+
+export const StoreContext = createContext<Store | undefined>(undefined);
+
+export function useStore(): Store {
+  const store = useContext(StoreContext);
+  if (!store) throw new Error("a view was drawn outside a playground");
+  return store;
+}
+
+export interface Answer<T> {
+  value?: T;
+  error?: string;
+  /** The result that the value belongs to, which is an older one while the next is on its way. */
+  result?: Result;
+}
+
+/** Asks the worker about a result, and again when the result or the arguments change. */
+export function useQuery<M extends keyof Queries>(
+  result: Result,
+  method: M,
+  args: Parameters<Queries[M]> | undefined,
+): Answer<ReturnType<Queries[M]>> {
+  const store = useStore();
+  const [answer, setAnswer] = useState<Answer<ReturnType<Queries[M]>>>({});
+  const key = JSON.stringify(args);
+  useEffect(() => {
+    if (key === undefined) return setAnswer({});
+    const abort = new AbortController();
+    store.query(result, method, JSON.parse(key), abort).then(
+      (value) => setAnswer({ value, result }),
+      (error) => {
+        if (!(error instanceof Cancelled)) setAnswer({ error: messageOf(error) });
+        else if (abort.signal.reason === "cancelled") setAnswer({ error: "Cancelled." });
+      },
+    );
+    return () => abort.abort();
+  }, [store, result, method, key]);
+  return answer;
+}
+
+export interface Viewport {
+  top: number;
+  left: number;
+  width: number;
+  height: number;
+}
+
+/** The part of a scrolling element that is on show. */
+export function useViewport(ref: RefObject<HTMLElement | null>): Viewport {
+  const [viewport, setViewport] = useState<Viewport>({ top: 0, left: 0, width: 0, height: 0 });
+  useLayoutEffect(() => {
+    const element = ref.current;
+    if (!element) return;
+    const measure = (): void => {
+      const { scrollTop, scrollLeft, clientWidth, clientHeight } = element;
+      setViewport({ top: scrollTop, left: scrollLeft, width: clientWidth, height: clientHeight });
+    };
+    const observer = new ResizeObserver(measure);
+    observer.observe(element);
+    element.addEventListener("scroll", measure, { passive: true });
+    measure();
+    return () => {
+      observer.disconnect();
+      element.removeEventListener("scroll", measure);
+    };
+  }, [ref]);
+  return viewport;
+}

@@ -1,0 +1,162 @@
+import type { JSX } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import type { Changes } from "wavemir";
+import { Code, selectionAt } from "../ui/Code.tsx";
+import { Segmented } from "../ui/controls.tsx";
+import { useStore } from "../ui/hooks.ts";
+import { Rows } from "../ui/Rows.tsx";
+import { type DiffRow, diffRows, fold, linesOf, marksOf, stepOperand, widthOf } from "./diff.ts";
+import type { ViewProps } from "./Views.tsx";
+
+type SideName = "before" | "after";
+
+function summary({ result }: ViewProps): string {
+  const step = result.timeline?.steps[result.step];
+  if (!step || result.step === 0) return "The input, before any pass";
+  if (step.edits === 0) return `${step.pass} changed no instruction`;
+  return `${step.pass} changed ${step.edits} ${step.edits === 1 ? "instruction" : "instructions"}`;
+}
+
+export function ChangesView(props: ViewProps): JSX.Element {
+  const { changes } = props;
+  const store = useStore();
+  const [split, hiddenKinds, selection] = [
+    store.get("split"),
+    store.get("hiddenKinds"),
+    store.get("selection"),
+  ];
+  const [showAll, setShowAll] = useState(false);
+  const [opened, setOpened] = useState<{ changes?: Changes; lines: number[] }>({ lines: [] });
+
+  const marks = useMemo(
+    () => marksOf(changes.flags.filter((flag) => !hiddenKinds.includes(flag.kind))),
+    [changes, hiddenKinds],
+  );
+  const all = useMemo(() => diffRows(changes, marks, split), [changes, marks, split]);
+  const lineOf = (side: SideName): number =>
+    selection?.inst ? changes[side].insts.indexOf(selection.inst) : -1;
+  const side: SideName = selection?.operand?.before || lineOf("after") < 0 ? "before" : "after";
+  const [selectedLine, visibleLine] = [lineOf(side), lineOf("after")];
+  const rows = useMemo(() => {
+    const lines = [visibleLine, ...(opened.changes === changes ? opened.lines : [])];
+    const isOpen = (first: DiffRow, last: DiffRow): boolean =>
+      lines.some((line) => first.after <= line && line <= last.after);
+    return showAll ? all : fold(all, isOpen);
+  }, [all, changes, showAll, opened, visibleLine]);
+  const width = useMemo(
+    () => widthOf([...linesOf(changes.before), ...linesOf(changes.after)], 18),
+    [changes],
+  );
+
+  function cell(row: DiffRow, side: SideName): JSX.Element {
+    const otherSide = side === "before" ? "after" : "before";
+    const line = row[side];
+    const text = linesOf(changes[side])[line];
+    if (text === undefined) return <div class="cell absent" />;
+    const otherLine = row.partner ?? row[otherSide];
+    const isPair = row.changed && changes[side].insts[line] === changes[otherSide].insts[otherLine];
+    const holdsOperand =
+      changes[side].insts[line] === selection?.inst &&
+      (!row.changed || selection?.operand?.before === (side === "before"));
+    return (
+      <div class={`cell ${row.changed ? side : ""}`} data-side={side}>
+        <span class="gutter">{line + 1}</span>
+        <span class="sign">{row.changed && (side === "before" ? "−" : "+")}</span>
+        <span class="text">
+          <Code
+            text={text}
+            marks={marks[side].get(line)}
+            partner={isPair ? linesOf(changes[otherSide])[otherLine] : undefined}
+            register={selection?.register}
+            column={holdsOperand ? selection?.operand?.column : undefined}
+          />
+        </span>
+      </div>
+    );
+  }
+
+  function draw(index: number): JSX.Element | undefined {
+    const row = rows[index];
+    if (!row) return undefined;
+    if (row.folded) return <div class="fold">{row.folded} unchanged lines</div>;
+    if (!split) return cell(row, row.after < 0 ? "before" : "after");
+    return (
+      <>
+        {cell(row, "before")}
+        {cell(row, "after")}
+      </>
+    );
+  }
+
+  const sideOf = (row: DiffRow, target?: Element): SideName =>
+    row.after < 0 || target?.closest<HTMLElement>("[data-side]")?.dataset.side === "before"
+      ? "before"
+      : "after";
+
+  function pick(index: number, target?: Element): void {
+    const row = rows[index];
+    if (!row) return;
+    if (row.folded) {
+      setOpened({
+        changes,
+        lines: [...(opened.changes === changes ? opened.lines : []), row.after],
+      });
+      return;
+    }
+    const side = sideOf(row, target);
+    const picked = selectionAt(changes[side].insts[row[side]] ?? 0, target, side === "before");
+    const column = picked.operand?.column ?? -1;
+    const mark = marks[side]
+      .get(row[side])
+      ?.find(({ place }) => place.start <= column && column < place.end);
+    store.select(picked.inst ? picked : null, mark && { flag: mark.change });
+  }
+
+  function skip(index: number): boolean {
+    const row = rows[index];
+    if (!row || row.folded) return true;
+    // The old line of a pair is the same instruction as the row below it.
+    return (
+      (row.after < 0 && row.partner !== undefined) || !changes[sideOf(row)].insts[row[sideOf(row)]]
+    );
+  }
+
+  function onKey(key: string): boolean {
+    const line = linesOf(changes[side])[selectedLine];
+    const next =
+      selection && line !== undefined && stepOperand(selection, line, key, side === "before");
+    if (next) store.select(next);
+    return Boolean(next);
+  }
+
+  return (
+    <>
+      <div class="bar">
+        <span class="grow">{summary(props)}</span>
+        <label>
+          <input type="checkbox" checked={showAll} onChange={() => setShowAll(!showAll)} /> All
+          lines
+        </label>
+        <Segmented
+          label="Layout"
+          value={split ? "split" : "unified"}
+          choices={{ unified: "Unified", split: "Side by side" }}
+          onChange={(layout) => store.set({ split: layout === "split" })}
+        />
+      </div>
+      <Rows
+        label="Changes"
+        class={split ? "diff split" : "diff"}
+        count={rows.length}
+        current={
+          selectedLine < 0 ? -1 : rows.findIndex((row) => !row.folded && row[side] === selectedLine)
+        }
+        width={split ? `calc(var(--width) / 2 + ${width})` : width}
+        row={draw}
+        onPick={pick}
+        skip={skip}
+        onKey={onKey}
+      />
+    </>
+  );
+}

@@ -1,0 +1,57 @@
+import type { JSX } from "preact";
+import type { Changes } from "wavemir";
+import { VIEWS, type View } from "../state/state.ts";
+import type { Result } from "../state/store.ts";
+import { Pending, Tabs } from "../ui/controls.tsx";
+import { useStore } from "../ui/hooks.ts";
+import { CfgView } from "./CfgView.tsx";
+import { ChangesView } from "./ChangesView.tsx";
+import { EncodingView } from "./EncodingView.tsx";
+import { LivenessView } from "./LivenessView.tsx";
+import { OutputView } from "./OutputView.tsx";
+import { WaveView } from "./WaveView.tsx";
+
+export interface ViewProps {
+  result: Result;
+  changes: Changes;
+}
+
+const TABS: Record<View, [string, (props: ViewProps) => JSX.Element]> = {
+  changes: ["Changes", ChangesView],
+  output: ["Output", OutputView],
+  encoding: ["Encoding", EncodingView],
+  wave: ["Wave", WaveView],
+  liveness: ["Liveness", LivenessView],
+  cfg: ["CFG", CfgView],
+};
+
+export function Views(): JSX.Element {
+  const store = useStore();
+  const [view, result, failure] = [store.get("view"), store.result.value, store.failure.value];
+  const [title, Current] = TABS[view];
+  const nothing = result?.report.problems[0]?.message ?? "Paste MIR, or open an example.";
+  return (
+    <section class="pane views" aria-label="Result" aria-busy={store.isBusy.value}>
+      <Tabs
+        label="Views"
+        value={view}
+        tabs={VIEWS.map((name) => [name, TABS[name][0]])}
+        onChange={(view) => store.set({ view })}
+      />
+      <div class="view" role="tabpanel" aria-label={title}>
+        {failure ? (
+          <div class="pending" role="alert">
+            <p>{failure}</p>
+            <button type="button" onClick={() => store.retry()}>
+              Run again
+            </button>
+          </div>
+        ) : result?.changes ? (
+          <Current result={result} changes={result.changes} />
+        ) : (
+          <Pending error={result && nothing} />
+        )}
+      </div>
+    </section>
+  );
+}

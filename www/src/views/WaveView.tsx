@@ -1,0 +1,170 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { LaneCheck, Wave, WaveInputs } from "wavemir";
+import { minimise } from "../panels/minimise.ts";
+import { Pending, Segmented } from "../ui/controls.tsx";
+import { useQuery, useStore } from "../ui/hooks.ts";
+import { type Format, LaneGrid } from "./LaneGrid.tsx";
+import { ListingRows } from "./ListingRows.tsx";
+import type { ViewProps } from "./Views.tsx";
+
+export function WaveView({ result }: ViewProps): JSX.Element {
+  const store = useStore();
+  const inputs: WaveInputs = {
+    seed: store.get("waveSeed"),
+    exec: store.get("waveExec"),
+    values: store.get("waveInputs"),
+  };
+  const [format, setFormat] = useState<Format>("decimal");
+  const [isEditing, setEditing] = useState(false);
+  const answer = useQuery(result, "wave", [result.step, inputs, store.get("wavePosition")]);
+  const check = useQuery(result, "checkLanes", result.step > 0 ? [result.step, inputs] : undefined);
+  const [wave, listing] = [answer.value, answer.result?.changes?.after];
+  return (
+    <>
+      <div class="bar">
+        {wave ? <Stepper wave={wave} /> : <span class="grow" />}
+        <Segmented
+          label="Numbers"
+          value={format}
+          choices={{ decimal: "Dec", hex: "Hex", float: "Float" }}
+          onChange={setFormat}
+        />
+        <button type="button" aria-expanded={isEditing} onClick={() => setEditing(!isEditing)}>
+          Inputs
+        </button>
+      </div>
+      {isEditing && <Inputs names={wave?.inputs ?? []} />}
+      {check.value && <Verdict check={check.value} inputs={inputs} />}
+      {wave && listing ? (
+        <div class="wave">
+          <ListingRows
+            label="Code, at the instruction that runs next"
+            listing={listing}
+            pointer={wave.next}
+          />
+          <LaneGrid wave={wave} differences={check.value?.differences ?? []} format={format} />
+        </div>
+      ) : (
+        <Pending error={answer.error} />
+      )}
+    </>
+  );
+}
+
+function Stepper({ wave }: { wave: Wave }): JSX.Element {
+  const store = useStore();
+  const position = Math.min(store.get("wavePosition"), wave.length);
+  const go = (wanted: number): void =>
+    store.set({ wavePosition: Math.max(0, Math.min(wave.length, wanted)) });
+  return (
+    <>
+      <fieldset class="segmented" aria-label="Stepping">
+        <button type="button" aria-label="To the start" title="To the start" onClick={() => go(0)}>
+          |‹
+        </button>
+        <button
+          type="button"
+          aria-label="Step back"
+          title="Step back"
+          onClick={() => go(position - 1)}
+        >
+          ‹
+        </button>
+        <button
+          type="button"
+          aria-label="Step forward"
+          title="Step forward"
+          onClick={() => go(position + 1)}
+        >
+          ›
+        </button>
+        <button
+          type="button"
+          aria-label="To the end"
+          title="To the end"
+          onClick={() => go(wave.length)}
+        >
+          ›|
+        </button>
+      </fieldset>
+      <input
+        class="grow"
+        type="range"
+        aria-label="Instructions run"
+        min={0}
+        max={wave.length}
+        value={position}
+        onInput={(event) => go(event.currentTarget.valueAsNumber)}
+      />
+      <span class="count">
+        {wave.position} / {wave.length}
+      </span>
+    </>
+  );
+}
+
+function Inputs({ names }: { names: string[] }): JSX.Element {
+  const store = useStore();
+  const example = names
+    .slice(0, 2)
+    .map((name) => `${name} = ${name.startsWith("$v") ? "1, 2, 3" : "7"}`);
+  return (
+    <div class="wave-inputs">
+      <label>
+        Seed
+        <input
+          type="number"
+          min={0}
+          max={2 ** 32 - 1}
+          value={store.get("waveSeed")}
+          onInput={(event) => store.set({ waveSeed: event.currentTarget.valueAsNumber >>> 0 })}
+        />
+      </label>
+      <label>
+        EXEC
+        <input
+          type="text"
+          placeholder="all lanes"
+          spellcheck={false}
+          value={store.get("waveExec")}
+          onInput={(event) => store.set({ waveExec: event.currentTarget.value })}
+        />
+      </label>
+      <label class="grow">
+        Live-in values, repeated across the lanes, or a launch file
+        <textarea
+          rows={2}
+          placeholder={example.join("\n")}
+          spellcheck={false}
+          value={store.get("waveInputs")}
+          onInput={(event) => store.set({ waveInputs: event.currentTarget.value })}
+        />
+      </label>
+    </div>
+  );
+}
+
+function Verdict({ check, inputs }: { check: LaneCheck; inputs: WaveInputs }): JSX.Element {
+  const store = useStore();
+  const usesOtherInputs = check.seed !== inputs.seed || check.exec !== inputs.exec;
+  const isWrong = check.verdict === "differs";
+  return (
+    <div class={`bar verdict ${check.verdict}`}>
+      <span class="grow">{check.message}</span>
+      {isWrong && usesOtherInputs && (
+        <button
+          type="button"
+          onClick={() => store.set({ waveSeed: check.seed, waveExec: check.exec })}
+        >
+          Use these inputs
+        </button>
+      )}
+      {isWrong && !store.result.value?.job.compare && (
+        <button type="button" onClick={() => minimise(store, { wrongLane: true })}>
+          Minimise
+        </button>
+      )}
+    </div>
+  );
+}

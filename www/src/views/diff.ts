@@ -1,0 +1,148 @@
+// Turns the rows that the wasm aligned into the rows that are drawn.
+import type { Changes, FlagChange, Listing } from "wavemir";
+import type { Selection } from "../state/state.ts";
+import type { Mark } from "../ui/Code.tsx";
+import { registersOf } from "../ui/tokens.ts";
+
+const CONTEXT = 3;
+
+const splitTexts = new WeakMap<Listing, string[]>();
+
+export function linesOf(listing: Listing): string[] {
+  const lines = splitTexts.get(listing) ?? listing.text.split("\n").slice(0, listing.insts.length);
+  splitTexts.set(listing, lines);
+  return lines;
+}
+
+/** A CSS length that fits the longest line, and `extra` characters more. */
+export const widthOf = (lines: string[], extra: number): string =>
+  `${lines.reduce((longest, line) => Math.max(longest, line.length), 0) + extra}ch`;
+
+export interface DiffRow {
+  /** Lines of the two listings, or -1. */
+  before: number;
+  after: number;
+  changed: boolean;
+  /** The line that this one became or came from, where the two are drawn in separate rows. */
+  partner?: number;
+  /** For a fold, how many rows it hides. `before` and `after` are then its first lines. */
+  folded?: number;
+}
+
+export interface Marks {
+  before: Map<number, Mark[]>;
+  after: Map<number, Mark[]>;
+}
+
+export function marksOf(flags: FlagChange[]): Marks {
+  const marks: Marks = { before: new Map(), after: new Map() };
+  for (const change of flags) {
+    for (const side of ["before", "after"] as const) {
+      const [place, lost] = [change[side], side === "before"];
+      if (!place || change.action === (lost ? "added" : "removed")) continue;
+      const onLine = marks[side].get(place.line) ?? [];
+      onLine.push({ change, place, lost });
+      marks[side].set(place.line, onLine);
+    }
+  }
+  return marks;
+}
+
+function alignedRows(changes: Changes, marks: Marks): DiffRow[] {
+  const [oldLines, newLines] = [linesOf(changes.before), linesOf(changes.after)];
+  return Array.from({ length: changes.rows.length / 2 }, (_, index) => {
+    const [before, after] = [changes.rows[2 * index] ?? -1, changes.rows[2 * index + 1] ?? -1];
+    const changed =
+      oldLines[before] !== newLines[after] || marks.before.has(before) || marks.after.has(after);
+    return { before, after, changed };
+  });
+}
+
+/** Each changed line goes above what it became, so that the eye travels one row. */
+const unify = (rows: DiffRow[]): DiffRow[] =>
+  rows.flatMap((row) =>
+    row.changed && row.before >= 0 && row.after >= 0
+      ? [
+          { ...row, after: -1, partner: row.after },
+          { ...row, before: -1, partner: row.before },
+        ]
+      : row,
+  );
+
+/** Puts added lines beside the removed ones just above them. */
+function compact(rows: DiffRow[]): DiffRow[] {
+  const out: DiffRow[] = [];
+  let vacant = 0;
+  for (const row of rows) {
+    const neighbour = out[vacant];
+    if (row.before < 0 && neighbour) {
+      out[vacant++] = { ...neighbour, after: row.after };
+    } else {
+      out.push(row);
+      if (row.after >= 0) vacant = out.length;
+    }
+  }
+  return out;
+}
+
+export function diffRows(changes: Changes, marks: Marks, split: boolean): DiffRow[] {
+  const rows = alignedRows(changes, marks);
+  return split ? compact(rows) : unify(rows);
+}
+
+/** Hides the rows that are far from a change, unless `isOpen` says otherwise of their stretch. */
+export function fold(
+  rows: DiffRow[],
+  isOpen: (first: DiffRow, last: DiffRow) => boolean,
+): DiffRow[] {
+  if (!rows.some((row) => row.changed)) return rows;
+  const out: DiffRow[] = [];
+  for (let start = 0; start < rows.length; ) {
+    let end = start;
+    while (rows[end]?.changed === false) end++;
+    const [from, to] = [
+      start === 0 ? 0 : start + CONTEXT,
+      end === rows.length ? end : end - CONTEXT,
+    ];
+    const [first, last] = [rows[from], rows[to - 1]];
+    const hides = to - from > 2 && first && last && !isOpen(first, last);
+    for (let index = start; index <= end; index++) {
+      const row = rows[index];
+      if (hides && index === from) {
+        out.push({ ...first, folded: to - from });
+        index = to - 1;
+      } else if (row) out.push(row);
+    }
+    start = end + 1;
+  }
+  return out;
+}
+
+/** The selection that stands for a flag change: its operand, where the flag is or was. */
+export function selectionOfFlag(flag: FlagChange, changes: Changes): Selection | null {
+  const before = flag.action === "removed";
+  const place = before ? flag.before : flag.after;
+  if (!place) return null;
+  const line = linesOf(before ? changes.before : changes.after)[place.line] ?? "";
+  const token = registersOf(line).find((token) => token.from >= place.start);
+  if (!token) return { inst: place.inst, operand: { column: place.start, before } };
+  const register = line.slice(token.from, token.to);
+  return { inst: place.inst, operand: { column: token.from, before }, register };
+}
+
+/** The selection after a left or right arrow key, which walk a line's registers. */
+export function stepOperand(
+  selection: Selection,
+  line: string,
+  key: string,
+  before: boolean,
+): Selection | undefined {
+  const direction = { ArrowRight: 1, ArrowLeft: -1 }[key];
+  if (!direction) return undefined;
+  const tokens = registersOf(line);
+  const at = tokens.findIndex((token) => token.from === selection.operand?.column);
+  const token = tokens[Math.min(at + direction, tokens.length - 1)];
+  if (!token) return { inst: selection.inst };
+  const register = line.slice(token.from, token.to);
+  return { inst: selection.inst, operand: { column: token.from, before }, register };
+}

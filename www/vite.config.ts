@@ -1,0 +1,24 @@
+import { defineConfig } from "vite";
+import { examples } from "../tools/site/examples.ts";
+import { headers } from "../tools/site/headers.ts";
+import { manual } from "../tools/site/manual.ts";
+import { stableScripts } from "../tools/site/stable-scripts.ts";
+
+export default defineConfig({
+  // Relative addresses let the site live under any path.
+  base: "./",
+  appType: "mpa",
+  plugins: [examples(), manual(), stableScripts(), headers()],
+  worker: { format: "es" },
+  optimizeDeps: { exclude: ["wavemir"] },
+  build: {
+    target: "es2023",
+    // The policy allows no data: addresses.
+    assetsInlineLimit: 0,
+    modulePreload: { polyfill: false },
+    chunkSizeWarningLimit: 700,
+    rolldownOptions: {
+      input: { index: "index.html", embed: "embed.html", element: "src/embed/element.ts" },
+    },
+  },
+});
