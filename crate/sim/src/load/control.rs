@@ -17,7 +17,7 @@ const A: u8 = 0xf0;
 const B: u8 = 0xcc;
 const C: u8 = 0xaa;
 
-const HANDLED: [Opcode; 42] = [
+const HANDLED: [Opcode; 41] = [
     op::S_BRANCH,
     op::S_CBRANCH_SCC0,
     op::S_CBRANCH_SCC1,
@@ -59,7 +59,7 @@ const HANDLED: [Opcode; 42] = [
     op::FAKE_USE,
     op::INLINEASM,
     op::GET_GROUPSTATICSIZE,
-    op::S_CODE_END,
+   
 ];
 
 pub(super) fn handles(opcode: Opcode) -> bool {
@@ -123,7 +123,7 @@ impl Body<'_, '_> {
             }
             op::S_BARRIER | op::S_BARRIER_WAIT => self.out.emit(Action::Barrier),
             op::S_SLEEP | op::S_SLEEP_VAR => self.out.emit(Action::Yield),
-            op::S_TRAP | op::ENDPGM_TRAP | op::SIMULATED_TRAP | op::S_CODE_END => {
+            op::S_TRAP | op::ENDPGM_TRAP | op::SIMULATED_TRAP => {
                 self.out.emit(Action::Trap)
             }
             op::S_NOP | op::FAKE_USE | op::INLINEASM => self.opaque(id, inst)?,

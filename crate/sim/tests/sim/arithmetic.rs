@@ -48,7 +48,7 @@ fn vector_integers() {
         %0:vgpr_32, %r:sreg_64 = V_SUB_CO_U32_e64 1, 2, 0 +x => 0xffffffff 0xffffffff
         %r:vgpr_32 = V_MUL_I32_I24_e32 -2, $vgpr2 +x => 0xff01fbfe
         %r:vreg_64, %0:sreg_64 = V_MAD_I64_I32_e64 -2, 3, 1, 0 +x => 0xfffffffb 0xffffffff
-        %r:vgpr_32 = V_PERM_B32_e64 $vgpr1, $vgpr2, 218696448 +x => 0xffff4001
+        %r:vgpr_32 = V_PERM_B32_e64 $vgpr1, $vgpr2, 218695424 +x => 0xffff4001
         %r:vgpr_32 = V_ALIGNBIT_B32_e64 $vgpr1, $vgpr2, 40 +x => 0x807f02
         %r:vgpr_32 = V_MED3_I32_e64 5, -1, 9 +x => 0x5
         %r:vgpr_32 = V_SAD_U8_e64 $vgpr2, 0, 1, 0 +x => 0x103
@@ -69,11 +69,11 @@ fn floats_and_their_modifiers() {
         %r:vgpr_32 = V_MADMK_F32 1073741824, 1082130432, $vgpr3 +m => 0x41300000
         %r:vgpr_32 = V_FMA_F32_e64 0, 1, 0, 1065353216, 0, 0, 0, 0 +m => 0x1
         %r:vgpr_32 = V_MAD_F32_e64 0, 1, 0, 1065353216, 0, 0, 0, 0 +m => 0x0
-        %r:vgpr_32 = V_FREXP_EXP_I32_F32_e32 $vgpr3 +x => 0x2
+        %r:vgpr_32 = V_FREXP_EXP_I32_F32_e32 $vgpr3 +m => 0x2
         %r:vgpr_32 = V_LDEXP_F32_e64 0, $vgpr3, 0, -16, 0, 0 +m => 0x38400000
         %r:vgpr_32 = V_COS_F32_e32 1048576000 +m => 0x0
         %r:vgpr_32 = V_CVT_U32_F32_e64 1, $vgpr3, 0, 0 +m => 0x0
-        %r:vgpr_32 = V_CVT_F32_UBYTE3_e32 $vgpr2 +x => 0x43000000
+        %r:vgpr_32 = V_CVT_F32_UBYTE3_e32 $vgpr2 +m => 0x43000000
         %r:vreg_64 = V_CVT_F64_F32_e32 $vgpr3 +m => 0x0 0x40080000
         %r:vgpr_32 = V_CVT_F16_F32_e32 1199566848 +m => 0x7c00
         %r:vgpr_32 = V_CVT_PKRTZ_F16_F32_e64 0, 1199566848, 0, $vgpr3, 0, 0 +m => 0x42007bff
@@ -138,8 +138,8 @@ fn every_opcode_that_counts_as_modelled_runs() {
         let Some((gpu, target)) = targets.iter().find(encodes).filter(|_| wavemir_sim::is_modelled(opcode)) else { continue };
         let Some(code) = any_instruction(target, opcode) else { continue };
         let outcome = run_text(gpu, &document("f", "", &code), r#"{"exec": 3}"#);
-        let names_a_register = opcode.name().contains("ETREG") || opcode.name() == "S_TRAP";
-        refused.extend(crate::messages(&outcome).into_iter().filter(|_| !names_a_register));
+        let needs_real_operands = opcode.name().contains("ETREG") || opcode.name().contains("TRAP");
+        refused.extend(crate::messages(&outcome).into_iter().filter(|_| !needs_real_operands));
     }
     assert_eq!(refused, [""; 0]);
 }

@@ -16,7 +16,7 @@ fn functions(gpu: &str, text: &str) -> Vec<Function> {
     let (gpu, features) = gpu.split_once(',').unwrap_or((gpu, ""));
     let mut choice = TargetChoice::named(gpu);
     choice.os = Some(wavemir_isa::Os::AmdHsa);
-    choice.features = TargetChoice::feature_switches(features).map(Result::unwrap).collect();
+    choice.features = wavemir_mir::parse::feature_switches(features).map(Result::unwrap).collect();
     let parsed = parse(text, &choice);
     assert!(!parsed.has_errors(), "{:?}\n{text}", parsed.diagnostics);
     parsed.module.functions
