@@ -59,7 +59,6 @@ const HANDLED: [Opcode; 41] = [
     op::FAKE_USE,
     op::INLINEASM,
     op::GET_GROUPSTATICSIZE,
-   
 ];
 
 pub(super) fn handles(opcode: Opcode) -> bool {
@@ -123,9 +122,7 @@ impl Body<'_, '_> {
             }
             op::S_BARRIER | op::S_BARRIER_WAIT => self.out.emit(Action::Barrier),
             op::S_SLEEP | op::S_SLEEP_VAR => self.out.emit(Action::Yield),
-            op::S_TRAP | op::ENDPGM_TRAP | op::SIMULATED_TRAP => {
-                self.out.emit(Action::Trap)
-            }
+            op::S_TRAP | op::ENDPGM_TRAP | op::SIMULATED_TRAP => self.out.emit(Action::Trap),
             op::S_NOP | op::FAKE_USE | op::INLINEASM => self.opaque(id, inst)?,
             op::S_SETPC_B64 | op::S_SETPC_B64_return => self.jump(id, inst)?,
             _ if inst.opcode.has(Trait::CALL) => self.call(id, inst)?,

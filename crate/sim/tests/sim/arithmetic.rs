@@ -40,7 +40,9 @@ fn scalar_integers() {
 
 #[test]
 fn vector_integers() {
-    check("gfx906", "
+    check(
+        "gfx906",
+        "
         %r:vgpr_32 = V_SUBREV_U32_e32 1, $vgpr2 +x => 0x807f0200
         %r:vgpr_32 = V_SUB_U32_e64 1, 2, 1 +x => 0x0
         %r:vgpr_32 = V_ADD_I32_e64 $vgpr3, $vgpr3, 1 +x => 0x7fffffff
@@ -55,7 +57,8 @@ fn vector_integers() {
         %r:vgpr_32 = V_DOT4_I32_I8 8, $vgpr2, 8, $vgpr2, 8, 0, 0, 0, 0, 0, 0 +x => 0x7f06
         %r:vgpr_32 = V_LSHLREV_B16_e32 17, $vgpr2 +x => 0x402
         %r:vgpr_32 = V_PK_SUB_I16 8, $vgpr2, 4, $vgpr1, 0, 0, 0, 0, 0 +x => 0xc27fc201
-    ");
+    ",
+    );
 }
 
 #[test]
@@ -98,12 +101,18 @@ fn sub_dword_addressing() {
 #[test]
 fn later_generations() {
     check("gfx1030", "%r:vgpr_32 = V_ADD_F16_e32 $vgpr1, $vgpr1 +m => 0x????c200");
-    check("gfx90a", "%r:vreg_64_align2 = V_PK_MOV_B32 12, $vgpr2_vgpr3, 8, $vgpr2_vgpr3, 0, 0, 0, 0, 0 +x => 0x40400000 0x807f0201");
+    check(
+        "gfx90a",
+        "%r:vreg_64_align2 = V_PK_MOV_B32 12, $vgpr2_vgpr3, 8, $vgpr2_vgpr3, 0, 0, 0, 0, 0 +x => 0x40400000 0x807f0201",
+    );
     check("gfx1100", "
         $vgpr1_lo16 = V_MUL_F16_t16_e32 $vgpr1_hi16, $vgpr1_lo16 +m; %r:vgpr_32 = COPY $vgpr1 => 0x4000c200
         $vgpr2, $vgpr3 = V_DUAL_MOV_B32_e32_X_LSHLREV_B32_e32_gfx11 $vgpr3, 8, $vgpr2 +x; %r:vreg_64 = COPY $vgpr2_vgpr3 => 0x40400000 0x7f020100
     ");
-    check("gfx1200", "%r:sreg_32 = S_FMAAK_F32 1073741824, 1073741824, 1065353216, implicit $mode => 0x40a00000");
+    check(
+        "gfx1200",
+        "%r:sreg_32 = S_FMAAK_F32 1073741824, 1073741824, 1065353216, implicit $mode => 0x40a00000",
+    );
 }
 
 #[test]
@@ -116,26 +125,39 @@ fn an_unmodelled_opcode_stops_the_run_only_if_it_is_reached() {
 /// Operands of the right classes for any opcode, so that each modelled one is run at least once.
 fn any_instruction(target: &Target, opcode: Opcode) -> Option<String> {
     let operand = |(index, info): (usize, wavemir_isa::OperandInfo)| match target.class_of(info) {
-        Some(class) => class.members().nth(4).or(class.members().next()).map(|reg| format!("${}", reg.name())),
+        Some(class) => {
+            class.members().nth(4).or(class.members().next()).map(|reg| format!("${}", reg.name()))
+        }
         None => (index >= opcode.def_count()).then(|| "0".into()),
     };
-    let operands: Vec<String> = opcode.operands().enumerate().map(operand).collect::<Option<_>>()?;
+    let operands: Vec<String> =
+        opcode.operands().enumerate().map(operand).collect::<Option<_>>()?;
     let (defs, uses) = operands.split_at(opcode.def_count());
     let implicit_defs = opcode.implicit_defs().map(|reg| format!("implicit-def ${}", reg.name()));
     let implicit_uses = opcode.implicit_uses().map(|reg| format!("implicit ${}", reg.name()));
-    let uses: Vec<String> = uses.iter().cloned().chain(implicit_defs).chain(implicit_uses).collect();
+    let uses: Vec<String> =
+        uses.iter().cloned().chain(implicit_defs).chain(implicit_uses).collect();
     let equals = if defs.is_empty() { "" } else { " = " };
     Some(format!("{}{equals}{} {}", defs.join(", "), opcode.name(), uses.join(", ")))
 }
 
 #[test]
 fn every_opcode_that_counts_as_modelled_runs() {
-    let targets = ["gfx600", "gfx900", "gfx942", "gfx1030", "gfx1200"].map(|gpu| (gpu, Target::named(gpu).unwrap()));
+    let targets = ["gfx600", "gfx900", "gfx942", "gfx1030", "gfx1200"]
+        .map(|gpu| (gpu, Target::named(gpu).unwrap()));
     let units = Kind::SALU | Kind::VALU | Kind::SMEM | Kind::BUFFER | Kind::FLAT | Kind::DS;
     let mut refused = Vec::new();
-    for opcode in Opcode::all().filter(|&op| op.has(Trait::PSEUDO) && op.is(units) && !op.has(Trait::BRANCH | Trait::CALL)) {
-        let encodes = |(_, target): &&(_, Target)| target.real_opcode(opcode).is_some_and(|real| real != opcode);
-        let Some((gpu, target)) = targets.iter().find(encodes).filter(|_| wavemir_sim::is_modelled(opcode)) else { continue };
+    for opcode in Opcode::all()
+        .filter(|&op| op.has(Trait::PSEUDO) && op.is(units) && !op.has(Trait::BRANCH | Trait::CALL))
+    {
+        let encodes = |(_, target): &&(_, Target)| {
+            target.real_opcode(opcode).is_some_and(|real| real != opcode)
+        };
+        let Some((gpu, target)) =
+            targets.iter().find(encodes).filter(|_| wavemir_sim::is_modelled(opcode))
+        else {
+            continue;
+        };
         let Some(code) = any_instruction(target, opcode) else { continue };
         let outcome = run_text(gpu, &document("f", "", &code), r#"{"exec": 3}"#);
         let needs_real_operands = opcode.name().contains("ETREG") || opcode.name().contains("TRAP");

@@ -45,7 +45,8 @@ fn swap(f: &mut Cursor<'_>, inst: InstId, a: usize, b: usize) {
 }
 
 fn verdict(input: &str, pass: impl Fn(&mut Cursor<'_>)) -> Verdict {
-    let mut function = functions("gfx900", &document("f", "tracksRegLiveness: true", input)).remove(0);
+    let mut function =
+        functions("gfx900", &document("f", "tracksRegLiveness: true", input)).remove(0);
     let mut checker = Checker::new(&function, &[], None);
     pass(&mut function.edit(&TEST));
     checker.next(&function, &[])
@@ -55,10 +56,18 @@ fn verdict(input: &str, pass: impl Fn(&mut Cursor<'_>)) -> Verdict {
 fn check(symptom: &str, pass: fn(&mut Cursor<'_>, bool)) {
     let right = verdict(INPUT, |f| pass(f, false));
     assert!(matches!(right, Verdict::Same { inputs: 6 }), "{right:?}");
-    let Verdict::Differs(difference) = verdict(INPUT, |f| pass(f, true)) else { panic!("not caught") };
+    let Verdict::Differs(difference) = verdict(INPUT, |f| pass(f, true)) else {
+        panic!("not caught")
+    };
     let message = &difference.finding.diagnostic.message;
     assert!(message.contains(symptom), "{message}");
-    assert!(difference.lanes.is_empty() || difference.lanes.iter().any(|lane| lane.differs && Some(lane.lane) == difference.lane));
+    assert!(
+        difference.lanes.is_empty()
+            || difference
+                .lanes
+                .iter()
+                .any(|lane| lane.differs && Some(lane.lane) == difference.lane)
+    );
 }
 
 #[test]
@@ -84,7 +93,11 @@ fn a_shift_that_overwrites_a_live_scc() {
 #[test]
 fn a_kill_on_the_first_of_two_readers() {
     check("`%x` is read after it was killed", |f, broken| {
-        let site = if broken { find(f, op::V_SUB_U32_e64).at(1) } else { find(f, op::V_CNDMASK_B32_e64).at(4) };
+        let site = if broken {
+            find(f, op::V_SUB_U32_e64).at(1)
+        } else {
+            find(f, op::V_CNDMASK_B32_e64).at(4)
+        };
         f.set_flag(site, RegFlags::KILL, true);
     });
 }
@@ -101,7 +114,11 @@ fn a_dead_flag_on_a_definition_that_is_read() {
 fn undef_on_an_operand_that_matters() {
     check("is read as `undef`", |f, broken| {
         let store = find(f, op::GLOBAL_STORE_DWORD);
-        let site = if broken { store.at(1) } else { f.add_operand(store, Operand::implicit_read(reg::VCC)) };
+        let site = if broken {
+            store.at(1)
+        } else {
+            f.add_operand(store, Operand::implicit_read(reg::VCC))
+        };
         f.set_flag(site, RegFlags::UNDEF, true);
     });
 }
@@ -112,10 +129,22 @@ fn a_split_addition_that_loses_its_carry() {
         let add = find(f, op::V_ADD_U64_PSEUDO);
         let (result, source) = (f[add][0], f[add][1]);
         let [low, high] = [(); 2].map(|()| f.new_vreg(class::VGPR_32));
-        let half = |opcode, to, part| NewInst::new(opcode).def(to).operands([source.with_sub(part); 2]);
+        let half =
+            |opcode, to, part| NewInst::new(opcode).def(to).operands([source.with_sub(part); 2]);
         f.insert_before(add, half(op::V_ADD_CO_U32_e32, low, sub::SUB0));
-        f.insert_before(add, half(if broken { op::V_ADD_CO_U32_e32 } else { op::V_ADDC_U32_e32 }, high, sub::SUB1));
-        f.replace(add, NewInst::new(op::REG_SEQUENCE).operand(result).reg(low).index(sub::SUB0).reg(high).index(sub::SUB1));
+        f.insert_before(
+            add,
+            half(if broken { op::V_ADD_CO_U32_e32 } else { op::V_ADDC_U32_e32 }, high, sub::SUB1),
+        );
+        f.replace(
+            add,
+            NewInst::new(op::REG_SEQUENCE)
+                .operand(result)
+                .reg(low)
+                .index(sub::SUB0)
+                .reg(high)
+                .index(sub::SUB1),
+        );
     });
 }
 
@@ -126,7 +155,10 @@ fn an_inverted_comparison_that_forgets_nan() {
         let (mask, inverse) = (f[compare][0], f.new_vreg(class::SREG_64));
         f.set_opcode(compare, if broken { op::V_CMP_GE_F32_e64 } else { op::V_CMP_NLT_F32_e64 });
         f.set_reg(compare.at(0), inverse);
-        f.insert(At::After(compare), NewInst::new(op::S_XOR_B64).operand(mask).reg(inverse).reg(reg::EXEC));
+        f.insert(
+            At::After(compare),
+            NewInst::new(op::S_XOR_B64).operand(mask).reg(inverse).reg(reg::EXEC),
+        );
     });
 }
 
@@ -135,7 +167,12 @@ fn a_product_with_zero_folded_to_zero() {
     check("`%product` in lane", |f, broken| {
         let multiply = find(f, op::V_MUL_F32_e32);
         match broken {
-            true => _ = f.replace(multiply, NewInst::new(op::V_MOV_B32_e32).operand(f[multiply][0]).imm(0)),
+            true => {
+                _ = f.replace(
+                    multiply,
+                    NewInst::new(op::V_MOV_B32_e32).operand(f[multiply][0]).imm(0),
+                )
+            }
             false => f.set_imm(multiply.at(1), 0),
         }
     });
@@ -176,9 +213,13 @@ fn exec_restored_to_all_lanes() {
         let end = find(f, op::SI_END_CF);
         let address = f[find(f, op::GLOBAL_STORE_DWORD)][0];
         let lanes = if broken { Operand::immediate(-1) } else { Operand::read(reg::EXEC) };
-        let restore = f.insert(At::After(end), NewInst::new(op::S_MOV_B64).def(reg::EXEC).operand(lanes));
+        let restore =
+            f.insert(At::After(end), NewInst::new(op::S_MOV_B64).def(reg::EXEC).operand(lanes));
         let word = f.new_vreg(class::VGPR_32);
-        f.insert(At::After(restore), NewInst::new(op::GLOBAL_LOAD_DWORD).def(word).operand(address).imm(0).imm(0));
+        f.insert(
+            At::After(restore),
+            NewInst::new(op::GLOBAL_LOAD_DWORD).def(word).operand(address).imm(0).imm(0),
+        );
     });
 }
 
@@ -195,6 +236,9 @@ fn a_logical_shift_taken_for_an_arithmetic_one() {
 fn what_cannot_be_compared_is_undecided() {
     for (input, why) in [("S_ENDPGM 0", "no defined result"), ("S_TRAP 2", "the program traps")] {
         let verdict = verdict(input, |_| {});
-        assert!(matches!(&verdict, Verdict::Undecided(reason) if reason.contains(why)), "{verdict:?}");
+        assert!(
+            matches!(&verdict, Verdict::Undecided(reason) if reason.contains(why)),
+            "{verdict:?}"
+        );
     }
 }

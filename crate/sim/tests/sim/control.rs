@@ -3,7 +3,10 @@ use crate::{assert_says, document, each_lane, lanes, run, run_text, words};
 #[test]
 fn lanes_take_their_own_side_of_a_branch() {
     for (gpu, mask, count) in [("gfx900", "sreg_64", 64), ("gfx1100", "sreg_32", 32)] {
-        let got = lanes(gpu, &format!("
+        let got = lanes(
+            gpu,
+            &format!(
+                "
             bb.0:
             %c:{mask} = V_CMP_GT_U32_e64 10, $vgpr0 +x
             %u:vgpr_32 = IMPLICIT_DEF
@@ -18,14 +21,18 @@ fn lanes_take_their_own_side_of_a_branch() {
             bb.4:
             %r:vgpr_32 = PHI %half, %bb.2, %other, %bb.3
             SI_END_CF %else +flow
-            S_ENDPGM 0, implicit %r"));
+            S_ENDPGM 0, implicit %r"
+            ),
+        );
         assert_eq!(got, each_lane(count, |lane| lane | if lane < 10 { 256 } else { 512 }));
     }
 }
 
 #[test]
 fn a_lane_keeps_what_it_had_when_it_left_a_loop() {
-    let got = lanes("gfx900", "
+    let got = lanes(
+        "gfx900",
+        "
         bb.0:
         %none:sreg_64 = S_MOV_B64 0
         %zero:vgpr_32 = V_MOV_B32_e32 0 +x
@@ -42,13 +49,15 @@ fn a_lane_keeps_what_it_had_when_it_left_a_loop() {
         SI_END_CF %left +flow
         %mask:sreg_64_xexec = COPY %flag
         %r:vgpr_32 = V_CNDMASK_B32_e64 0, %n, 0, %next, %mask +x
-        S_ENDPGM 0, implicit %r");
+        S_ENDPGM 0, implicit %r",
+    );
     assert_eq!(got, each_lane(64, |lane| lane + u32::from(lane < 5)));
 }
 
 #[test]
 fn an_endless_loop_stops_at_the_limit() {
-    let outcome = run_text("gfx900", &document("f", "", "bb.0:\nS_BRANCH %bb.0"), r#"{"max_steps": 500}"#);
+    let outcome =
+        run_text("gfx900", &document("f", "", "bb.0:\nS_BRANCH %bb.0"), r#"{"max_steps": 500}"#);
     assert_says(&outcome, "limit of 500 steps");
 }
 
@@ -75,7 +84,10 @@ fn a_call_has_its_own_frame_and_keeps_to_the_convention() {
         $vgpr40 = COPY $vgpr0
         SI_SPILL_V32_SAVE $vgpr0, %stack.0, $sgpr32, 0 +x
         SI_RETURN implicit $vgpr0";
-    let outcome = calling(callee, "S_ENDPGM 0, implicit $vgpr0, implicit %kept, implicit $vgpr40, implicit $vgpr1");
+    let outcome = calling(
+        callee,
+        "S_ENDPGM 0, implicit $vgpr0, implicit %kept, implicit $vgpr40, implicit $vgpr1",
+    );
     let first: Vec<_> = words(&outcome).iter().map(|lanes| lanes[0].known()).collect();
     assert_eq!(first, [Some(9), Some(4), Some(3), None]);
 }
@@ -99,10 +111,18 @@ fn endless_recursion_stops() {
 
 #[test]
 fn a_snippet_may_define_and_read_registers_with_s_nop() {
-    let outcome = run("gfx900", "
+    let outcome = run(
+        "gfx900",
+        "
         S_NOP 0, implicit-def %0:vgpr_32
         %1:vgpr_32 = V_NOT_B32_e32 %0 +x
-        S_NOP 0, implicit %0, implicit %1");
+        S_NOP 0, implicit %0, implicit %1",
+    );
     let words = words(&outcome);
-    assert!(words[0].iter().zip(&words[1]).all(|(x, y)| x.known().is_some() && y.known() == Some(!x.bits)));
+    assert!(
+        words[0]
+            .iter()
+            .zip(&words[1])
+            .all(|(x, y)| x.known().is_some() && y.known() == Some(!x.bits))
+    );
 }

@@ -12,7 +12,10 @@ fn a_launch_without_a_version_is_version_1() {
 
 #[test]
 fn a_bad_launch_says_what_is_wrong() {
-    let functions = functions("gfx900", &document("k", "machineFunctionInfo:\n  explicitKernArgSize: 8", "S_ENDPGM 0"));
+    let functions = functions(
+        "gfx900",
+        &document("k", "machineFunctionInfo:\n  explicitKernArgSize: 8", "S_ENDPGM 0"),
+    );
     let runnable = Runnable::new(&functions[0], &[]);
     for (text, complaint) in [
         (r#"{"version": 2, "novelty": 1}"#, "has version 2"),
@@ -24,7 +27,9 @@ fn a_bad_launch_says_what_is_wrong() {
         (r#"{"registers": {"%0": 1}}"#, "not a physical register"),
         (r#"{"registers": {"$vgpr0": []}}"#, "at least one"),
     ] {
-        let error = Launch::from_json(text).and_then(|launch| runnable.run(&launch).map_err(|error| error.message.clone())).err();
+        let error = Launch::from_json(text)
+            .and_then(|launch| runnable.run(&launch).map_err(|error| error.message.clone()))
+            .err();
         assert!(error.as_ref().is_some_and(|error| error.contains(complaint)), "{text}: {error:?}");
     }
 }
@@ -37,18 +42,29 @@ fn arguments_are_aligned_and_ids_count_along_each_axis() {
     kernargSegmentPtr: { reg: '$sgpr0_sgpr1' }
     workGroupIDY: { reg: '$sgpr2' }
     workItemIDY: { reg: '$vgpr0', mask: 1047552 }";
-    let text = document("k", header, "%0:sgpr_128 = S_LOAD_DWORDX4_IMM $sgpr0_sgpr1, 0, 0\nS_ENDPGM 0, implicit %0, implicit $sgpr2, implicit $vgpr0");
+    let text = document(
+        "k",
+        header,
+        "%0:sgpr_128 = S_LOAD_DWORDX4_IMM $sgpr0_sgpr1, 0, 0\nS_ENDPGM 0, implicit %0, implicit $sgpr2, implicit $vgpr0",
+    );
     let launch = r#"{"workgroups": [1,2,1], "workgroup_size": [2,2,1], "args": [{"u8": 1}, {"u16": 2}, {"i64": -1}]}"#;
     let words = words(&run_text("gfx90a", &text, launch));
-    let bits = |word: usize, lanes: usize| words[word][..lanes].iter().map(|lane| lane.bits).collect::<Vec<_>>();
+    let bits = |word: usize, lanes: usize| {
+        words[word][..lanes].iter().map(|lane| lane.bits).collect::<Vec<_>>()
+    };
     assert_eq!([0, 1, 2, 4, 10].map(|word| bits(word, 1)[0]), [0x2_0001, 0, u32::MAX, 0, 1]);
     assert_eq!(bits(5, 4), [0, 0, 1024, 1024]);
 }
 
 #[test]
 fn seeded_inputs_depend_on_the_seed_alone() {
-    let text = document("f", "", "%0:vgpr_32 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, 0 +x\nS_ENDPGM 0, implicit %0");
-    let [first, again, other] = [1, 1, 2].map(|seed| words(&run_text("gfx900", &text, &format!(r#"{{"seed": {seed}}}"#))));
+    let text = document(
+        "f",
+        "",
+        "%0:vgpr_32 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, 0 +x\nS_ENDPGM 0, implicit %0",
+    );
+    let [first, again, other] =
+        [1, 1, 2].map(|seed| words(&run_text("gfx900", &text, &format!(r#"{{"seed": {seed}}}"#))));
     assert!(first[0].iter().all(|lane| lane.known().is_some()));
     assert_eq!(first, again);
     assert_ne!(first, other);

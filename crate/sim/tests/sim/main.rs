@@ -26,9 +26,14 @@ fn functions(gpu: &str, text: &str) -> Vec<Function> {
 /// that and `implicit $mode`.
 fn document(name: &str, header: &str, body: &str) -> String {
     let flow = "implicit-def dead $exec, implicit-def dead $scc, implicit $exec";
-    let body = body.replace(" +m", ", implicit $mode +x").replace(" +x", ", implicit $exec").replace(" +flow", &format!(", {flow}"));
-    let indented = |line: &str| format!("{}{}\n", if line.starts_with("bb.") { "  " } else { "    " }, line);
-    let lines: String = body.lines().map(str::trim).filter(|line| !line.is_empty()).map(indented).collect();
+    let body = body
+        .replace(" +m", ", implicit $mode +x")
+        .replace(" +x", ", implicit $exec")
+        .replace(" +flow", &format!(", {flow}"));
+    let indented =
+        |line: &str| format!("{}{}\n", if line.starts_with("bb.") { "  " } else { "    " }, line);
+    let lines: String =
+        body.lines().map(str::trim).filter(|line| !line.is_empty()).map(indented).collect();
     let entry = if lines.starts_with("  bb.") { "" } else { "  bb.0:\n" };
     format!("---\nname: {name}\n{header}\nbody: |\n{entry}{lines}...\n")
 }
@@ -41,7 +46,11 @@ fn run_text(gpu: &str, text: &str, launch: &str) -> Outcome {
 /// Runs with each lane's number in `$vgpr0`.
 fn run(gpu: &str, body: &str) -> Outcome {
     let numbers: Vec<u32> = (0..64).collect();
-    run_text(gpu, &document("f", "", body), &format!(r#"{{"registers": {{"$vgpr0": {numbers:?}}}}}"#))
+    run_text(
+        gpu,
+        &document("f", "", body),
+        &format!(r#"{{"registers": {{"$vgpr0": {numbers:?}}}}}"#),
+    )
 }
 
 fn messages(outcome: &Outcome) -> Vec<String> {

@@ -5,13 +5,19 @@ use crate::{assert_says, document, messages, run_text};
 /// A kernel of four lanes, with `%in` and `%out` pointing to its buffers and `%at` four times the lane.
 fn kernel(gpu: &str, items: u32, body: &str) -> Outcome {
     let header = "stack:\n  - { id: 0, size: 16, alignment: 4 }\nmachineFunctionInfo:\n  isEntryFunction: true\n  ldsSize: 512";
-    let text = document("k", header, &format!("
+    let text = document(
+        "k",
+        header,
+        &format!(
+            "
         liveins: $vgpr0, $sgpr4_sgpr5
         %args:sgpr_128 = S_LOAD_DWORDX4_IMM $sgpr4_sgpr5, 0, 0
         %in:sreg_64_xexec_xnull = COPY %args.sub0_sub1
         %out:sreg_64_xexec_xnull = COPY %args.sub2_sub3
         %at:vgpr_32 = V_LSHLREV_B32_e32 2, $vgpr0 +x
-        {body}"));
+        {body}"
+        ),
+    );
     let args = r#"[{"buffer": [10, 20, 30, 4286578816]}, {"buffer": [0, 0, 0, 0]}]"#;
     run_text(gpu, &text, &format!(r#"{{"workgroup_size": [{items}, 1, 1], "args": {args}}}"#))
 }
@@ -19,7 +25,8 @@ fn kernel(gpu: &str, items: u32, body: &str) -> Outcome {
 /// What the four lanes hold in `%r`.
 #[track_caller]
 fn result(body: &str) -> Vec<u32> {
-    let outcome = kernel("gfx900", 4, &format!("{body}\nGLOBAL_STORE_DWORD_SADDR %at, %r, %out, 0, 0 +x"));
+    let outcome =
+        kernel("gfx900", 4, &format!("{body}\nGLOBAL_STORE_DWORD_SADDR %at, %r, %out, 0, 0 +x"));
     assert_eq!(messages(&outcome), [""; 0]);
     outcome.buffers()[1].iter().map(|word| word.unwrap()).collect()
 }
@@ -35,8 +42,14 @@ fn descriptor(stride: u32, size: u32, flags: u32) -> String {
 
 #[test]
 fn narrow_loads_extend_or_keep() {
-    assert_eq!(result("%r:vgpr_32 = GLOBAL_LOAD_SBYTE_SADDR %in, $vgpr0, 12, 0 +x"), [0xffff_ff80, 0, 0xffff_ff80, u32::MAX]);
-    assert_eq!(result("%r:vgpr_32 = GLOBAL_LOAD_UBYTE_D16_HI_SADDR %in, %at, 0, 0, $vgpr0 +x"), [0xa_0000, 0x14_0001, 0x1e_0002, 0x80_0003]);
+    assert_eq!(
+        result("%r:vgpr_32 = GLOBAL_LOAD_SBYTE_SADDR %in, $vgpr0, 12, 0 +x"),
+        [0xffff_ff80, 0, 0xffff_ff80, u32::MAX]
+    );
+    assert_eq!(
+        result("%r:vgpr_32 = GLOBAL_LOAD_UBYTE_D16_HI_SADDR %in, %at, 0, 0, $vgpr0 +x"),
+        [0xa_0000, 0x14_0001, 0x1e_0002, 0x80_0003]
+    );
 }
 
 #[test]
@@ -51,13 +64,21 @@ fn a_buffer_gives_zero_past_its_size() {
 fn typed_loads_convert() {
     // One unsigned byte, scaled to a float.
     let load = "%r:vgpr_32 = TBUFFER_LOAD_FORMAT_X_OFFEN %at, %rsrc, 0, 0, 33, 0, 0 +x";
-    assert_eq!(result(&(descriptor(0, 16, 0) + load)), [10.0f32, 20.0, 30.0, 128.0].map(f32::to_bits));
+    assert_eq!(
+        result(&(descriptor(0, 16, 0) + load)),
+        [10.0f32, 20.0, 30.0, 128.0].map(f32::to_bits)
+    );
 }
 
 #[test]
 fn atomics_go_lane_by_lane() {
     let zero = "%zero:vgpr_32 = V_MOV_B32_e32 0 +x\n";
-    assert_eq!(result(&format!("{zero}%r:vgpr_32 = GLOBAL_ATOMIC_ADD_SADDR_RTN %zero, $vgpr0, %in, 0, 1 +x")), [10, 10, 11, 13]);
+    assert_eq!(
+        result(&format!(
+            "{zero}%r:vgpr_32 = GLOBAL_ATOMIC_ADD_SADDR_RTN %zero, $vgpr0, %in, 0, 1 +x"
+        )),
+        [10, 10, 11, 13]
+    );
     let exchange = "
         DS_WRITE_B32_gfx9 %zero, %zero, 0, 0 +x
         %next:vgpr_32 = V_ADD_U32_e32 2, $vgpr0 +x
@@ -67,25 +88,35 @@ fn atomics_go_lane_by_lane() {
 
 #[test]
 fn private_memory_is_one_memory_by_every_route() {
-    let got = result("
+    let got = result(
+        "
         SCRATCH_STORE_DWORD_SADDR $vgpr0, %stack.0, 4, 0 +x, implicit $flat_scr
         %low:vgpr_32 = V_MOV_B32_e32 %stack.0 +x
         %base:sreg_64 = COPY $src_private_base
         %flat:vreg_64 = REG_SEQUENCE %low, %subreg.sub0, %base.sub1, %subreg.sub1
         %own:vgpr_32 = FLAT_LOAD_DWORD %flat, 4, 0 +x, implicit $flat_scr
         BUFFER_STORE_DWORD_OFFEN %own, %low, $private_rsrc_reg, 0, 8, 0, 0 +x
-        %r:vgpr_32 = SI_SPILL_V32_RESTORE %stack.0, $sgpr32, 8 +x");
+        %r:vgpr_32 = SI_SPILL_V32_RESTORE %stack.0, $sgpr32, 8 +x",
+    );
     assert_eq!(got, [0, 1, 2, 3]);
 }
 
 #[test]
 fn a_barrier_waits_for_the_other_waves() {
-    let swap = |barrier| kernel("gfx900", 68, &format!("
+    let swap = |barrier| {
+        kernel(
+            "gfx900",
+            68,
+            &format!(
+                "
         DS_WRITE_B32_gfx9 %at, $vgpr0, 0, 0 +x
         {barrier}
         V_CMPX_GT_U32_e32 4, $vgpr0, implicit-def $vcc, implicit-def $exec +x
         %r:vgpr_32 = DS_READ_B32_gfx9 %at, 256, 0 +x
-        GLOBAL_STORE_DWORD_SADDR %at, %r, %out, 0, 0 +x"));
+        GLOBAL_STORE_DWORD_SADDR %at, %r, %out, 0, 0 +x"
+            ),
+        )
+    };
     assert_eq!(swap("S_BARRIER").buffers()[1], [64, 65, 66, 67].map(Some));
     assert_says(&swap(""), "memory that was never written");
 }
@@ -93,7 +124,10 @@ fn a_barrier_waits_for_the_other_waves() {
 #[test]
 fn an_access_out_of_bounds_names_the_place() {
     for (code, place) in [
-        ("GLOBAL_STORE_DWORD_SADDR %at, %at, %out, 4, 0 +x", "in lane 3: argument 1 + 0x10, which has 0x10 bytes"),
+        (
+            "GLOBAL_STORE_DWORD_SADDR %at, %at, %out, 4, 0 +x",
+            "in lane 3: argument 1 + 0x10, which has 0x10 bytes",
+        ),
         ("%r:vgpr_32 = GLOBAL_LOAD_DWORD_SADDR %in, %at, -4, 0 +x", "in lane 0: argument 0 - 0x4"),
         ("DS_WRITE_B32_gfx9 %at, %at, 508, 0 +x", "in lane 1: local memory at 0x200"),
         ("SI_SPILL_V32_SAVE %at, %stack.0, $sgpr32, 16 +x", "private memory at 0x10"),

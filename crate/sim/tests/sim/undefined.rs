@@ -8,10 +8,19 @@ const STORE: &str = "GLOBAL_STORE_DWORD $vgpr2_vgpr3, %1, 0, 0 +x";
 fn each_wrong_flag_reaches_memory_with_its_origin() {
     for (code, origin) in [
         ("%1:vgpr_32 = V_NOT_B32_e32 undef $vgpr0 +x", "`$vgpr0` is read as `undef`"),
-        ("dead %1:vgpr_32 = V_NOT_B32_e32 $vgpr0 +x", "`%0` is read though its definition is marked `dead`"),
-        ("$vgpr5 = COPY killed $vgpr0\n%1:vgpr_32 = V_NOT_B32_e32 $vgpr0 +x", "`$vgpr0` is read after it was killed"),
+        (
+            "dead %1:vgpr_32 = V_NOT_B32_e32 $vgpr0 +x",
+            "`%0` is read though its definition is marked `dead`",
+        ),
+        (
+            "$vgpr5 = COPY killed $vgpr0\n%1:vgpr_32 = V_NOT_B32_e32 $vgpr0 +x",
+            "`$vgpr0` is read after it was killed",
+        ),
         ("%1:vgpr_32 = IMPLICIT_DEF", "comes from an `IMPLICIT_DEF`"),
-        ("%w:vreg_64 = COPY $vgpr2_vgpr3\nundef %w.sub0 = COPY $vgpr0\n%1:vgpr_32 = COPY %w.sub1", "part of `%w` discards the rest"),
+        (
+            "%w:vreg_64 = COPY $vgpr2_vgpr3\nundef %w.sub0 = COPY $vgpr0\n%1:vgpr_32 = COPY %w.sub1",
+            "part of `%w` discards the rest",
+        ),
     ] {
         let outcome = run("gfx900", &format!("{code}\n{STORE}"));
         assert_says(&outcome, "an undefined value reaches memory in lane 0");
@@ -36,20 +45,26 @@ fn an_undefined_address_branch_or_exec_stops_the_run() {
 
 #[test]
 fn flags_spoil_only_active_lanes() {
-    let got = lanes("gfx900", "
+    let got = lanes(
+        "gfx900",
+        "
         $exec = S_MOV_B64 3
         $vgpr1 = V_MOV_B32_e32 killed $vgpr0 +x
         dead $exec = S_MOV_B64 -1
-        S_ENDPGM 0, implicit $vgpr0");
+        S_ENDPGM 0, implicit $vgpr0",
+    );
     assert_eq!(got[..2], [None, None]);
     assert_eq!(got[2..], each_lane(64, |lane| lane)[2..]);
 }
 
 #[test]
 fn a_wider_implicit_definition_spoils_nothing() {
-    let got = lanes("gfx900", "
+    let got = lanes(
+        "gfx900",
+        "
         $vgpr1 = V_MOV_B32_e32 1 +x, implicit killed $vgpr0_vgpr1, implicit-def $vgpr0_vgpr1
-        S_ENDPGM 0, implicit $vgpr0");
+        S_ENDPGM 0, implicit $vgpr0",
+    );
     assert_eq!(got, each_lane(64, |lane| lane));
 }
 

@@ -10,6 +10,7 @@ use wavemir_mir::parse::TargetChoice;
 use super::Failure;
 use super::explain::DiffArgs;
 use super::reduce::ReduceArgs;
+use super::run::RunArgs;
 use crate::Options;
 use crate::plan::{self, Plan, Point};
 
@@ -58,6 +59,14 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["explain", "print_after_all"])]
     pub json: bool,
 
+    /// Simulate each function before and after each pass, and fail if a defined result changes
+    #[arg(long, conflicts_with = "json")]
+    pub check_passes: bool,
+
+    /// Inputs for -check-passes to try besides its own, as for `wavemir run`
+    #[arg(long, value_name = "FILE", requires = "check_passes")]
+    pub launch: Option<PathBuf>,
+
     /// Fail on warnings too
     #[arg(long = "Werror")]
     pub warnings_are_errors: bool,
@@ -73,6 +82,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Run(RunArgs),
     Diff(DiffArgs),
     Reduce(ReduceArgs),
 }

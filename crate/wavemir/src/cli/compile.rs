@@ -4,7 +4,9 @@ use wavemir_mir::print::{self, Spans};
 use wavemir_mir::{Diagnostic, Function, Module, Place};
 
 use super::args::{Args, TargetArgs};
+use super::check::PassCheck;
 use super::render::{Reporter, log};
+use super::run::read_launch;
 use super::{Failure, explain, files};
 use crate::driver::{self, Step};
 use crate::input::{self, Input};
@@ -48,15 +50,20 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
         explain::explain(source.text.original(), &args.passes.options(&args.target)?);
     }
     let options = print::Options { simplify: args.simplify_mir };
+    let launch = args.launch.as_deref().map(read_launch).transpose()?;
+    let mut check =
+        args.check_passes.then(|| PassCheck::new(&module.functions, launch)).transpose()?;
     for function in &mut module.functions {
-        driver::run(function, &plan, &mut |step| {
+        driver::run(function, &plan, &mut |mut step| {
             if let Some(pass) = step.pass.filter(|_| args.print_after_all) {
                 let mut dump = format!("# *** IR Dump After {0} ({0}) ***:\n", pass.name);
                 print::write_function(step.function, options, &mut dump, None);
                 log(&dump);
             }
+            check.iter_mut().for_each(|check| check.observe(&mut step));
             show_step(&step, &source, reporter);
         });
+        check.iter_mut().for_each(|check| check.conclude(&function.name, reporter));
     }
     if reporter.has_failed {
         return Err(Failure::Reported);

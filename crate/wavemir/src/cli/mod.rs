@@ -1,11 +1,13 @@
 //! The `wavemir` command.
 
 mod args;
+mod check;
 mod compile;
 mod explain;
 mod files;
 mod reduce;
 mod render;
+mod run;
 
 use std::process::ExitCode;
 
@@ -30,6 +32,7 @@ pub fn main() -> ExitCode {
     let outcome = match &args.command {
         Some(Command::Diff(args)) => explain::diff(args, &mut reporter),
         Some(Command::Reduce(args)) => reduce::run(args, &mut reporter),
+        Some(Command::Run(args)) => run::run(args, &mut reporter),
         None if args.list_passes => list_passes(),
         None => compile::run(&args, &mut reporter),
     };
