@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 
 use rustc_hash::FxHashSet;
 use wavemir_mir::{Diagnostic, Function};
-use wavemir_passes::{Context, Pass};
+use wavemir_passes::{Analyses, Context, Pass};
+use wavemir_verify::Checks;
 
 use crate::plan::Plan;
 
@@ -56,6 +57,11 @@ pub fn verify_input(function: &Function, plan: &Plan) -> Vec<Diagnostic> {
     verify(function, plan, &Context::default())
 }
 
-fn verify(_function: &Function, _plan: &Plan, _context: &Context) -> Vec<Diagnostic> {
-    Vec::new()
+fn verify(function: &Function, plan: &Plan, context: &Context) -> Vec<Diagnostic> {
+    let checks = Checks {
+        warnings: plan.warns,
+        live_intervals: context.alive.contains(Analyses::LIVE_INTERVALS),
+        passes_through: plan.passes.is_empty(),
+    };
+    wavemir_verify::verify(function, checks)
 }

@@ -1,0 +1,142 @@
+//! The machine verifier. An error is what llc refuses; a warning is a fault that llc misses.
+//!
+//! One walk over the instructions checks, in this order:
+//! - `shape`: the count and kind of operands. Every other check, and every pass, relies on it.
+//! - `registers`: classes, parts, ties and SSA.
+//! - `standard`, `generic` and `gpu`: the rules of each family of opcodes.
+//! - `physical` and `virtuals`: liveness within the block.
+//!
+//! Then come the rules between blocks: `cfg`, `calls` and the rest of `virtuals`.
+
+mod calls;
+mod cfg;
+mod generic;
+mod gpu;
+mod lints;
+mod physical;
+mod registers;
+mod report;
+mod shape;
+mod standard;
+mod virtuals;
+
+use wavemir_isa::{Trait, op};
+use wavemir_mir::{BlockId, Diagnostic, Function, InstId};
+
+use crate::report::Report;
+
+/// A function with more errors than this gets a note in place of the rest. Likewise for warnings.
+pub const MAX_REPORTS: usize = 200;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Checks {
+    pub warnings: bool,
+    /// Live intervals are alive, so reading lanes that have no definition is an error.
+    pub live_intervals: bool,
+    /// Nothing will look into the function, so one marked `failedISel` may have any shape.
+    pub passes_through: bool,
+}
+
+/// Every fault of the function, in the order of its instructions, then those between blocks.
+pub fn verify(f: &Function, checks: Checks) -> Vec<Diagnostic> {
+    let mut report = Report::new(f, checks);
+    if !f.properties.failed_isel {
+        Walk::new(f, checks).run(&mut report);
+    } else if !checks.passes_through {
+        for inst in f.all_insts() {
+            shape::check(&mut report, inst);
+        }
+    }
+    report.finish()
+}
+
+/// What the checks remember from one instruction to the next.
+struct Walk {
+    registers: registers::Registers,
+    generic: generic::Generic,
+    physical: physical::Liveness,
+    virtuals: virtuals::Liveness,
+    lints: Option<lints::Lints>,
+    has_call_frames: bool,
+    is_well_shaped: bool,
+}
+
+impl Walk {
+    fn new(f: &Function, checks: Checks) -> Self {
+        Self {
+            registers: registers::Registers::default(),
+            generic: generic::Generic::default(),
+            physical: physical::Liveness::new(f),
+            virtuals: virtuals::Liveness::new(f),
+            lints: checks.warnings.then(|| lints::Lints::new(f)),
+            has_call_frames: false,
+            is_well_shaped: true,
+        }
+    }
+
+    fn run(mut self, report: &mut Report<'_>) {
+        let f = report.f;
+        let mut edges = cfg::Edges::new(f);
+        for block in f.blocks() {
+            self.is_well_shaped = true;
+            self.block(report, block);
+            if self.is_well_shaped {
+                edges.check(report, block);
+            }
+            if report.is_full() {
+                return;
+            }
+        }
+        if self.has_call_frames {
+            calls::check_frames(report);
+        }
+        if f.properties.tracks_liveness {
+            self.physical.finish(report);
+            self.virtuals.finish(report);
+        }
+    }
+
+    fn block(&mut self, report: &mut Report<'_>, block: BlockId) {
+        let f = report.f;
+        let tracks_liveness = f.properties.tracks_liveness;
+        let mut order = cfg::Order::default();
+        self.has_call_frames |= f[block].label.call_frame_size != 0;
+        if tracks_liveness {
+            self.physical.enter(report, block);
+        }
+        for inst in f.insts(block) {
+            order.check(report, inst);
+            self.inst(report, inst);
+            if tracks_liveness && !f[inst].is_bundled {
+                self.physical.step(report, inst);
+                self.virtuals.step(report, inst);
+            }
+            if report.is_full() {
+                return;
+            }
+        }
+        if tracks_liveness {
+            self.physical.leave(block);
+        }
+    }
+
+    fn inst(&mut self, report: &mut Report<'_>, id: InstId) {
+        let inst = &report.f[id];
+        let is_well_shaped = shape::check(report, id);
+        self.registers.check(report, id);
+        if !is_well_shaped {
+            self.is_well_shaped = false;
+            return;
+        }
+        self.has_call_frames |= matches!(inst.opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN);
+        standard::check(report, id);
+        if inst.has(Trait::GENERIC) {
+            self.generic.check(report, id);
+        } else if !inst.opcode.kind().is_empty() {
+            gpu::check(report, id);
+        }
+        if let Some(lints) = &mut self.lints {
+            lints.check(report, id);
+        }
+    }
+}

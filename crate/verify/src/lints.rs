@@ -1,0 +1,118 @@
+//! Faults of one instruction that llc's verifier lets through.
+
+use wavemir_encode::Encoder;
+use wavemir_isa::{LaneMask, SubReg, Trait, op};
+use wavemir_mir::{Diagnostic, Function, InstId, Operand};
+
+use crate::report::Report;
+
+pub struct Lints {
+    encoder: Option<Encoder>,
+}
+
+impl Lints {
+    pub fn new(f: &Function) -> Self {
+        Self { encoder: Encoder::new(&f.target) }
+    }
+
+    pub fn check(&mut self, report: &mut Report<'_>, id: InstId) {
+        let inst = &report.f[id];
+        if !report.wants_warnings() {
+            return;
+        }
+        if inst.opcode == op::REG_SEQUENCE {
+            check_sequence(report, id);
+        }
+        if inst.opcode.kind().is_empty() {
+            return;
+        }
+        if !inst.extra_operands().is_empty() {
+            check_implicit_operands(report, id);
+        }
+        if let Some(encoder) = &self.encoder {
+            check_encoding(report, id, encoder);
+        }
+    }
+}
+
+fn check_sequence(report: &mut Report<'_>, id: InstId) {
+    let inst = &report.f[id];
+    let class = inst[0].virt().and_then(|reg| report.f[reg].class());
+    let part = |index: usize| inst[index].imm().and_then(SubReg::from_index).unwrap_or_default();
+    let mut filled = LaneMask::NONE;
+    for index in (2..inst.operands.len()).step_by(2) {
+        let (sub, lanes) = (part(index), part(index).lanes());
+        if let Some(class) = class.filter(|class| !class.lanes().contains(lanes)) {
+            let text = format!("`{sub}` lies outside the result, which is a `{class}`");
+            return report.add(Diagnostic::warning("sequence-range", id.at(index), text));
+        }
+        if filled.overlaps(lanes)
+            && let Some(other) = (2..index).step_by(2).find(|&i| part(i).lanes().overlaps(lanes))
+        {
+            let text = format!("`{sub}` overlaps `{}`, so two inputs claim a lane", part(other));
+            let diagnostic = Diagnostic::warning("sequence-overlap", id.at(index), text);
+            return report.add(diagnostic.with_related(id.at(other), "the earlier input"));
+        }
+        filled |= lanes;
+    }
+}
+
+/// Looks for a repeat of an operand that the opcode itself declares.
+fn check_implicit_operands(report: &mut Report<'_>, id: InstId) {
+    let inst = &report.f[id];
+    if repeats_on_purpose(report.f, id) {
+        return;
+    }
+    let is_declared = |operand: &Operand| match operand.is_def() {
+        true => inst.opcode.implicit_defs().any(|reg| operand.overlaps(reg)),
+        false => inst.opcode.implicit_uses().any(|reg| operand.overlaps(reg)),
+    };
+    let start = inst.explicit_count();
+    for index in (start..inst.operands.len()).filter(|&index| is_declared(&inst[index])) {
+        if let Some(first) = (start..index).find(|&i| inst[i].is_identical_to(&inst[index])) {
+            let site = id.at(index);
+            let text = format!("{} is an implicit operand twice", report.operand(site));
+            let diagnostic = Diagnostic::warning("duplicate-implicit", site, text)
+                .with_related(id.at(first), "the first one")
+                .with_fix("Remove the second", site, "");
+            return report.add(diagnostic);
+        }
+    }
+}
+
+/// A move made from a COPY inherits the COPY's `implicit $exec`, and a call lists its arguments.
+fn repeats_on_purpose(f: &Function, id: InstId) -> bool {
+    let is_move = matches!(
+        f[id].opcode,
+        op::V_MOV_B32_e32
+            | op::V_MOV_B64_e32
+            | op::V_MOV_B64_PSEUDO
+            | op::V_PK_MOV_B32
+            | op::V_MOV_B16_t16_e32
+            | op::V_MOV_B16_t16_e64
+            | op::V_ACCVGPR_READ_B32_e64
+            | op::V_ACCVGPR_WRITE_B32_e64
+            | op::V_ACCVGPR_MOV_B32
+    );
+    is_move || f[id].has(Trait::CALL | Trait::RETURN)
+}
+
+fn check_encoding(report: &mut Report<'_>, id: InstId, encoder: &Encoder) {
+    let inst = &report.f[id];
+    if !encoder.has_opcode(inst.opcode) {
+        let text = format!("{} has no {}", encoder.gpu_identity().0, inst.opcode);
+        let diagnostic = Diagnostic::warning("missing-opcode", id, text);
+        return report.add(diagnostic.with_help("llc finds this out only when it emits code"));
+    }
+    for (index, operand) in inst.explicit().iter().enumerate() {
+        if let Some(value) = operand.imm().filter(|&value| value != 0)
+            && let Some(range) = encoder.field_range(inst.opcode, index)
+            && !range.contains(value)
+        {
+            let (site, (min, max)) = (id.at(index), (range.min, range.max));
+            let text = format!("{value} does not fit {}: {min} to {max}", report.role(site));
+            let diagnostic = Diagnostic::warning("immediate-range", site, text);
+            report.add(diagnostic.with_help("llc encodes its low bits without a word"));
+        }
+    }
+}
