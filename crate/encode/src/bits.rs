@@ -1,7 +1,7 @@
 //! The bytes of one instruction.
 
 use crate::value::{LITERAL, literal_word};
-use crate::{Encoder, RealInst};
+use crate::{Encoder, RealInst, Value};
 use smallvec::SmallVec;
 use wavemir_isa::{OpName, OperandType, feature};
 
@@ -12,7 +12,7 @@ pub(crate) fn low_bits(length: u32) -> u64 {
 }
 
 /// ORs the low `length` bits of `value` in at bit `at`.
-fn deposit(bytes: &mut [u8], at: u32, length: u32, value: u64) {
+pub(crate) fn deposit(bytes: &mut [u8], at: u32, length: u32, value: u64) {
     let shifted = (value & low_bits(length)) << (at % 8);
     for (byte, new) in bytes[at as usize / 8..].iter_mut().zip(shifted.to_le_bytes()) {
         *byte |= new;
@@ -40,6 +40,17 @@ impl Encoder {
 
     pub fn size(&self, inst: &RealInst) -> usize {
         inst.encoding.fixed.len() + if self.literal_operand(inst).is_some() { 4 } else { 0 }
+    }
+
+    /// The offset of the 32 bits that hold a symbolic operand, if it has that many.
+    pub(crate) fn symbol_offset(&self, inst: &RealInst) -> Option<usize> {
+        let index = inst.operands.iter().position(|value| matches!(value, Value::Symbolic(_)))?;
+        let own_word = inst.encoding.runs().find(|run| run.operand == index && run.length == 32);
+        let shared_word =
+            || self.literal_operand(inst).filter(|_| inst.operand_type(index).is_source());
+        own_word
+            .map(|run| run.at as usize / 8)
+            .or_else(|| shared_word().map(|_| inst.encoding.fixed.len()))
     }
 
     /// The source that is stored in a word after the instruction. All such sources share it.

@@ -43,7 +43,11 @@ impl Encoder {
 
     /// Fields that cover every bit once, lowest first. None crosses a 32-bit word.
     pub fn fields(&self, inst: &RealInst) -> Vec<Field> {
-        let bytes = self.bytes(inst);
+        self.fields_in(inst, &self.bytes(inst))
+    }
+
+    /// `bytes` may have a resolved branch, and the no-op that pads one.
+    pub(crate) fn fields_in(&self, inst: &RealInst, bytes: &[u8]) -> Vec<Field> {
         let mut owners = vec![Owner::Unused; 8 * bytes.len()];
         for field in inst.encoding.format_fields() {
             let bits = owners.iter_mut().skip(field.at as usize).take(field.length as usize);

@@ -1,11 +1,22 @@
 //! Machine code for AMD GPUs: bytes, bit fields, assembly text and ELF.
 //!
 //! A [`RealInst`] is an instruction as the hardware knows it. An [`Encoder`] turns one into bytes
-//! and text, by tables that `tools/encodings` learns from LLVM 22.
+//! and text, by tables that `tools/encodings` learns from LLVM 22. [`Encoder::listing`] does so
+//! for a function of MIR at any stage, and [`assembly`] and [`object`] for a finished module.
 
+mod assembly;
 mod bits;
+mod descriptor;
+mod elf;
 mod fields;
+mod inline_asm;
+mod layout;
 mod limits;
+mod listing;
+mod lower;
+mod occupancy;
+mod program;
+mod resources;
 mod symbolic;
 mod table;
 mod text;
@@ -14,8 +25,11 @@ mod value;
 pub use bits::Bytes;
 pub use fields::Field;
 pub use limits::FieldRange;
+pub use listing::{Emitted, Encoded, Row};
+pub use program::{Problem, Summary, assembly, object, summaries};
 pub use value::{RealInst, Value};
 
+use resources::Resources;
 use table::GpuFacts;
 use wavemir_isa::Target;
 
@@ -30,12 +44,5 @@ impl Encoder {
     /// `None` for a GPU whose encodings we lack: gfx1250 and later.
     pub fn new(target: &Target) -> Option<Self> {
         Some(Self { target: *target, gpu: GpuFacts::of(target)? })
-    }
-}
-
-impl Encoder {
-    /// The `gfx` name of the GPU, and its number in an ELF header.
-    pub fn gpu_identity(&self) -> (&'static str, u32) {
-        (self.gpu.name, self.gpu.elf_machine)
     }
 }

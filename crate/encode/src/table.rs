@@ -106,6 +106,12 @@ pub(crate) struct FormatField {
     pub is_number: bool,
 }
 
+impl std::fmt::Debug for Encoding {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(self.format_name())
+    }
+}
+
 impl Encoding {
     pub fn of(opcode: Opcode) -> Option<Self> {
         let shape = column(OPCODE_SHAPES, opcode);

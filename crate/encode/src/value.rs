@@ -26,7 +26,7 @@ pub enum Value {
 }
 
 /// An opcode that has an encoding, with its explicit operands.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct RealInst {
     pub(crate) opcode: Opcode,
     pub(crate) encoding: Encoding,

@@ -1,5 +1,6 @@
 //! The embedded IR module. Its text passes through; only what passes need is read from it.
 
+mod constant;
 mod layout;
 mod scan;
 
@@ -7,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+pub use constant::{InitialPointer, InitialValue};
 pub(crate) use scan::pointer_space;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -44,7 +44,7 @@ pub(super) fn module(text: String) -> IrModule {
 }
 
 /// A name without its sigil and quotes, and the text after it.
-fn name(text: &str) -> (String, &str) {
+pub(super) fn name(text: &str) -> (String, &str) {
     let end = match text.strip_prefix('"') {
         Some(quoted) => quoted.find('"').map_or(text.len(), |close| close + 2),
         None => text

@@ -1,0 +1,253 @@
+//! Gives each instruction of a function its address and its final bytes.
+
+use crate::lower::{Lowered, Lowering, Reference};
+use crate::{Encoder, RealInst, inline_asm};
+use wavemir_isa::{OpcodeMap, feature, op};
+use wavemir_mir::{BlockId, Diagnostic, Function, InstId, TargetFlag};
+
+/// `s_nop 0`, on every generation.
+pub(crate) const NOP: [u8; 4] = 0xbf80_0000u32.to_le_bytes();
+/// A page. Beyond this, padding would only be a way to exhaust memory.
+pub(crate) const MAX_ALIGNMENT: u64 = 4096;
+/// A branch over this many words misbehaves on GFX10.1.
+const FAULTY_BRANCH_OFFSET: i64 = 0x3f;
+
+pub(crate) struct Placed {
+    pub id: InstId,
+    /// `None` if it has no encoding.
+    pub lowered: Option<Lowered>,
+    pub address: u64,
+    pub size: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Relocation {
+    /// From the start of the section.
+    pub address: u64,
+    pub symbol: String,
+    pub kind: u32,
+    pub addend: i64,
+}
+
+/// A function in a code section. Addresses count from the start of the section.
+pub(crate) struct Layout<'a> {
+    pub lowering: Lowering<'a>,
+    pub start: u64,
+    pub alignment: u64,
+    pub insts: Vec<Placed>,
+    /// By block index.
+    block_addresses: Vec<u64>,
+    pub bytes: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+    /// What stands in the way of assembly text.
+    pub problems: Vec<Diagnostic>,
+    /// What stands in the way of bytes alone.
+    pub object_problems: Vec<Diagnostic>,
+}
+
+pub(crate) fn block_alignment(function: &Function, block: BlockId) -> u64 {
+    function[block].label.alignment.clamp(1, MAX_ALIGNMENT).next_power_of_two()
+}
+
+impl<'a> Layout<'a> {
+    /// Places the function at the first suitable address from `free`.
+    pub fn new(encoder: &'a Encoder, function: &'a Function, number: usize, free: u64) -> Self {
+        let lowering = Lowering { encoder, function, number };
+        let mut problems = Vec::new();
+        let insts = function.all_insts().map(|id| {
+            let lowered = lowering.lower(id).map_err(|problem| problems.push(problem)).ok();
+            let size = match &lowered {
+                Some(Lowered::Code(real, _)) => encoder.size(real) as u64,
+                _ => 0,
+            };
+            Placed { id, lowered, address: 0, size }
+        });
+        let insts = insts.collect();
+        let least = if function.info.is_entry { 256 } else { 4 };
+        let alignment = u64::from(function.properties.alignment)
+            .clamp(least, MAX_ALIGNMENT)
+            .next_power_of_two();
+        let mut layout = Self {
+            lowering,
+            start: free.next_multiple_of(alignment),
+            alignment,
+            insts,
+            block_addresses: vec![0; function.block_id_count()],
+            bytes: Vec::new(),
+            relocations: Vec::new(),
+            problems,
+            object_problems: Vec::new(),
+        };
+        layout.place();
+        while encoder.target.has(feature::OFFSET_3F_BUG) && layout.pad_faulty_branches() {
+            layout.place();
+        }
+        layout.emit();
+        layout
+    }
+
+    pub fn end(&self) -> u64 {
+        self.start + self.bytes.len() as u64
+    }
+
+    pub fn largest_block_alignment(&self) -> u64 {
+        let function = self.lowering.function;
+        function.blocks().map(|block| block_alignment(function, block)).max().unwrap_or(1)
+    }
+
+    pub fn bytes_of(&self, placed: &Placed) -> &[u8] {
+        &self.bytes[(placed.address - self.start) as usize..][..placed.size as usize]
+    }
+
+    fn place(&mut self) {
+        let function = self.lowering.function;
+        let (mut address, mut insts) = (self.start, self.insts.iter_mut().peekable());
+        for block in function.blocks() {
+            address = address.next_multiple_of(block_alignment(function, block));
+            self.block_addresses[block.index()] = address;
+            while let Some(placed) = insts.next_if(|placed| function[placed.id].block == block) {
+                placed.address = address;
+                address += placed.size;
+            }
+        }
+    }
+
+    /// Follows each such branch with a no-op, which moves its target one word further.
+    fn pad_faulty_branches(&mut self) -> bool {
+        let mut changed = false;
+        for placed in &mut self.insts {
+            if let Some(Lowered::Code(real, Some(Reference::Branch(to)))) = &placed.lowered
+                && placed.size == 4
+                && real.opcode.map(OpcodeMap::SOPPWithRelaxation).is_some()
+                && words_between(placed.address, self.block_addresses[to.index()])
+                    == FAULTY_BRANCH_OFFSET
+            {
+                (placed.size, changed) = (8, true);
+            }
+        }
+        changed
+    }
+
+    fn emit(&mut self) {
+        let function = self.lowering.function;
+        let last_block = function.last_block().map(|block| self.block_addresses[block.index()]);
+        let end = self
+            .insts
+            .last()
+            .map(|last| last.address + last.size)
+            .max(last_block)
+            .unwrap_or(self.start);
+        self.bytes = NOP.repeat((end - self.start) as usize / 4);
+        let (insts, mut program_counter) = (std::mem::take(&mut self.insts), 0);
+        for placed in &insts {
+            if function[placed.id].opcode == op::S_GETPC_B64 {
+                program_counter = placed.address + placed.size;
+            }
+            match &placed.lowered {
+                Some(Lowered::Code(real, reference)) => {
+                    let bytes = self.lowering.encoder.bytes(real);
+                    self.write(placed.address, &bytes);
+                    if let Some(reference) = reference {
+                        self.resolve(placed, real, reference, program_counter);
+                    }
+                }
+                Some(Lowered::InlineAsm(text)) if inline_asm::statements(text).next().is_some() => {
+                    let problem = Diagnostic::error(
+                        "inline-asm",
+                        placed.id,
+                        "inline assembly cannot be turned into bytes",
+                    );
+                    self.object_problems.push(
+                        problem.with_help("use `-filetype=asm`, and give the text to `llvm-mc`"),
+                    );
+                }
+                _ => {}
+            }
+        }
+        self.insts = insts;
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) {
+        self.bytes[(address - self.start) as usize..][..bytes.len()].copy_from_slice(bytes);
+    }
+
+    fn resolve(
+        &mut self,
+        placed: &Placed,
+        real: &RealInst,
+        reference: &Reference,
+        program_counter: u64,
+    ) {
+        let literal =
+            self.lowering.encoder.symbol_offset(real).map(|offset| placed.address + offset as u64);
+        match (reference, literal) {
+            (&Reference::Branch(to), None) => {
+                let words = words_between(placed.address, self.block_addresses[to.index()]);
+                match i16::try_from(words) {
+                    Ok(words) => self.write(placed.address, &words.to_le_bytes()),
+                    Err(_) => self.object_problems.push(
+                        Diagnostic::error(
+                            "branch-too-far",
+                            placed.id,
+                            format!("a branch cannot reach {words} words"),
+                        )
+                        .with_help("run `branch-relaxation` first"),
+                    ),
+                }
+            }
+            (&Reference::Branch(to), Some(literal)) => {
+                let distance = self.block_addresses[to.index()].wrapping_sub(literal);
+                self.write(literal, &(distance as u32).to_le_bytes());
+            }
+            (&Reference::FarBranch { to, high }, Some(literal)) => {
+                let distance = self.block_addresses[to.index()].wrapping_sub(program_counter);
+                self.write(
+                    literal,
+                    &((distance >> if high { 32 } else { 0 }) as u32).to_le_bytes(),
+                );
+            }
+            (Reference::Symbol { name, flag, offset }, Some(address)) => {
+                let (symbol, kind) = (name.clone(), relocation_kind(*flag));
+                self.relocations.push(Relocation { address, symbol, kind, addend: *offset });
+            }
+            (&Reference::Unresolved(index), _) => {
+                let problem = Diagnostic::error(
+                    "unresolved-operand",
+                    placed.id.at(index),
+                    "machine code cannot hold this operand",
+                );
+                self.problems
+                    .push(problem.with_help("allocate registers and lower the frame first"));
+            }
+            _ => {
+                let message = "this instruction has no room for the address of a symbol";
+                self.object_problems.push(Diagnostic::error(
+                    "unresolved-operand",
+                    placed.id,
+                    message,
+                ));
+            }
+        }
+    }
+}
+
+/// A branch counts from the word after it.
+fn words_between(branch: u64, target: u64) -> i64 {
+    (target as i64 - branch as i64 - 4) / 4
+}
+
+/// The number of an `R_AMDGPU_*` relocation of a 32-bit literal.
+fn relocation_kind(flag: TargetFlag) -> u32 {
+    match flag {
+        TargetFlag::Abs32Lo => 1,
+        TargetFlag::Abs32Hi => 2,
+        TargetFlag::Abs64 => 3,
+        TargetFlag::None | TargetFlag::FarBranch => 4,
+        TargetFlag::Rel64 => 5,
+        TargetFlag::GotPcRel | TargetFlag::GotPcRel64 => 7,
+        TargetFlag::GotPcRel32Lo => 8,
+        TargetFlag::GotPcRel32Hi => 9,
+        TargetFlag::Rel32Lo => 10,
+        TargetFlag::Rel32Hi => 11,
+    }
+}
