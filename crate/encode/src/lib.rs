@@ -45,4 +45,9 @@ impl Encoder {
     pub fn new(target: &Target) -> Option<Self> {
         Some(Self { target: *target, gpu: GpuFacts::of(target)? })
     }
+
+    /// The `gfx` name of the GPU, and its number in an ELF header.
+    pub fn gpu_identity(&self) -> (&'static str, u32) {
+        (self.gpu.name, self.gpu.elf_machine)
+    }
 }

@@ -2,22 +2,15 @@
 
 use wavemir_isa::{Generation, Target, feature};
 use wavemir_mir::Function;
+use wavemir_target::budget::{most_waves, vector_file, waves_per_simd, workgroup_size};
 
 pub(crate) fn occupancy(function: &Function, sgprs: u32, vgprs: u32) -> u32 {
     let target = &function.target;
     by_work_groups(function)
         .min(by_sgprs(target, sgprs))
         .min(by_vgprs(target, vgprs))
-        .clamp(1, most_waves(target))
-}
-
-fn most_waves(target: &Target) -> u32 {
-    match target.generation() >= Generation::Gfx10 {
-        false if target.has(feature::GFX90A_INSTS) => 8,
-        false => 10,
-        true if target.has(feature::GFX10_3_INSTS) => 16,
-        true => 20,
-    }
+        .min(waves_per_simd(function).1)
+        .max(1)
 }
 
 fn by_sgprs(target: &Target, sgprs: u32) -> u32 {
@@ -31,15 +24,8 @@ fn by_sgprs(target: &Target, sgprs: u32) -> u32 {
 }
 
 fn by_vgprs(target: &Target, vgprs: u32) -> u32 {
-    let (total, granule) = match target.generation() >= Generation::Gfx10 {
-        false if target.has(feature::GFX90A_INSTS) => (512, 8),
-        false => (256, 4),
-        true if target.has(feature::ALLOCATE1_5XVGPRS) => (768, 12),
-        true if target.has(feature::GFX10_3_INSTS) => (512, 8),
-        true => (512, 4),
-    };
-    let scale = target.by_wave(2, 1);
-    scale * total / vgprs.max(1).next_multiple_of(scale * granule)
+    let (total, granule) = vector_file(target);
+    total / vgprs.max(1).next_multiple_of(granule)
 }
 
 /// A work group takes its LDS and a barrier, and all its waves must fit on one compute unit.
@@ -58,11 +44,9 @@ fn by_work_groups(function: &Function) -> u32 {
         let barriers = if waves == 1 { slots } else { 16 << u32::from(is_paired) };
         (slots / waves).min(barriers).min(lds / function.info.lds_size.max(1))
     };
-    let mut sizes =
-        function.ir.numbers("amdgpu-flat-work-group-size").map(|size| size.clamp(1, 1024));
-    let largest = if function.ir.calling_conv.is_shader() { target.wave_size() } else { 1024 };
+    let smallest = function.ir.numbers("amdgpu-flat-work-group-size").next().unwrap_or(1).max(1);
     let [fewest, most] =
-        [1, largest].map(|default| sizes.next().unwrap_or(default).div_ceil(target.wave_size()));
+        [smallest, workgroup_size(function)].map(|size| size.div_ceil(target.wave_size()));
     let best = (fewest..=most).map(|waves| waves * groups_of(waves)).max().unwrap_or(slots);
     best.div_ceil(simds)
 }

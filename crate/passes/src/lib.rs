@@ -2,6 +2,7 @@
 //!
 //! A pass is a function over a cursor. It may trust that its input passed the verifier.
 
+mod late;
 mod pass;
 mod table;
 

@@ -1,6 +1,6 @@
 //! Every pass, in the order in which a pipeline first reaches it.
 
-use crate::{Analyses, Pass};
+use crate::{Analyses, Needs, Pass, late};
 
 pub static PASSES: &[Pass] = &[
     // Booleans and moves to the vector unit.
@@ -19,6 +19,66 @@ pub static PASSES: &[Pass] = &[
     // Registers and the frame.
 
     // Final code.
+    Pass::new(
+        "si-optimize-exec-masking",
+        "Joins the steps that control flow takes on EXEC into single instructions.",
+        late::exec_masking::run,
+    )
+    .needs(Needs::NO_VREGS)
+    .optimization()
+    .gcn_only(),
+    Pass::new(
+        "postrapseudos",
+        "Expands copies, and the pseudos that had to outlive register allocation.",
+        late::pseudos::run,
+    )
+    .alias("post-ra-pseudos")
+    .needs(Needs::NO_VREGS)
+    .gcn_only(),
+    Pass::new(
+        "si-memory-legalizer",
+        "Gives atomic and volatile accesses their cache bits, waits and invalidations.",
+        late::memory_model::run,
+    )
+    .gcn_only(),
+    Pass::new(
+        "si-insert-waitcnts",
+        "Waits for memory operations before their results are used.",
+        late::waits::run,
+    )
+    .needs(Needs::NO_VREGS)
+    .gcn_only(),
+    Pass::new(
+        "si-mode-register",
+        "Sets the rounding mode where an instruction needs another one.",
+        late::mode_register::run,
+    )
+    .gcn_only(),
+    Pass::new(
+        "si-late-branch-lowering",
+        "Lowers early exits and returns into an epilog, and drops jumps to the next block.",
+        late::late_branches::run,
+    )
+    .gcn_only(),
+    Pass::new(
+        "si-pre-emit-peephole",
+        "Drops branches that cost more than they save, or whose condition is known.",
+        late::peephole::run,
+    )
+    .gcn_only(),
+    Pass::new(
+        "post-RA-hazard-rec",
+        "Inserts no-ops where the hardware does not wait for a result by itself.",
+        late::hazards::run,
+    )
+    .needs(Needs::NO_VREGS)
+    .gcn_only(),
+    Pass::new(
+        "branch-relaxation",
+        "Computes the address of each branch that is too long for its 16 bits.",
+        late::branch_relaxation::run,
+    )
+    .gcn_only(),
 ];
 
 /// From selected MIR to machine code.

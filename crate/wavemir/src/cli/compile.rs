@@ -1,9 +1,10 @@
 //! The command's main job: read, run passes, and write the result.
 
+use wavemir_encode::Problem;
 use wavemir_mir::print::{self, Spans};
-use wavemir_mir::{Diagnostic, Function, Module, Place};
+use wavemir_mir::{Diagnostic, Function, Module};
 
-use super::args::{Args, TargetArgs};
+use super::args::{Args, FileType, TargetArgs};
 use super::check::PassCheck;
 use super::render::{Reporter, log};
 use super::run::read_launch;
@@ -71,7 +72,20 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
     let output = if args.passes.stops_early() {
         print::module(&module, options).into_bytes()
     } else {
-        machine_code(&module, args)?
+        machine_code(&module, args).map_err(|problems| {
+            for group in problems.chunk_by(|a, b| a.0 == b.0) {
+                let diagnostics = group.iter().map(|problem| problem.1.clone()).collect();
+                let Some(function) = module.functions.get_mut(group[0].0) else {
+                    return Failure::Refused(group[0].1.clone());
+                };
+                show_step(
+                    &Step { pass: plan.passes.last().copied(), function, diagnostics },
+                    &source,
+                    reporter,
+                );
+            }
+            Failure::Reported
+        })?
     };
     files::write(args.output.as_deref(), &output)?;
     // The process is about to end, and freeing each instruction would only delay that.
@@ -79,12 +93,13 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
     Ok(())
 }
 
-fn machine_code(_module: &Module, _args: &Args) -> Result<Vec<u8>, Failure> {
-    Err(Failure::Refused(Diagnostic::error(
-        "unsupported",
-        Place::Whole,
-        "the encoder is not connected",
-    )))
+fn machine_code(module: &Module, args: &Args) -> Result<Vec<u8>, Vec<Problem>> {
+    let assembly = || wavemir_encode::assembly(&module.functions, args.show_mc_encoding);
+    match args.filetype {
+        FileType::Asm => assembly().map(String::into_bytes),
+        FileType::Obj => wavemir_encode::object(&module.functions),
+        FileType::Null => assembly().map(|_| Vec::new()),
+    }
 }
 
 /// Reads and parses the input, and shows what is wrong with it.

@@ -1,0 +1,137 @@
+//! `branch-relaxation`: a branch reaches 32,767 words, so a longer one computes its address.
+
+use crate::{Context, Outcome};
+use wavemir_encode::Encoder;
+use wavemir_isa::{PhysReg, RegFile, Trait, mask, op, reg};
+use wavemir_mir::analysis::UnitSet;
+use wavemir_mir::{
+    At, BlockId, Cursor, Diagnostic, Function, InstId, NewInst, Operand, Probability, Reason,
+    SideTable, TargetFlag, Value,
+};
+use wavemir_target::{Reserved, branch};
+
+static TOO_FAR: Reason = Reason::new(
+    "too-far",
+    "The target is more than 32,767 words away. A block of its own adds the distance to the program counter and jumps there.",
+);
+
+pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
+    c.renumber_blocks();
+    let Some(encoder) = Encoder::new(&c.target) else { return Ok(()) };
+    // Each round makes the code longer, which can put more branches out of reach.
+    loop {
+        let far = far_branches(c, &encoder);
+        if far.is_empty() {
+            return Ok(());
+        }
+        let spare = spare_pairs(c);
+        for id in far {
+            relax(&mut c.because(&TOO_FAR), id, &spare)?;
+        }
+    }
+}
+
+/// At most one of each block: the last.
+fn far_branches(f: &Function, encoder: &Encoder) -> Vec<InstId> {
+    let (mut starts, mut branches) = (SideTable::<BlockId, i64>::filled_with(0), Vec::new());
+    let mut address = 0;
+    for block in f.blocks() {
+        // How much padding there is depends on where the function is put, so the most is assumed.
+        address += f[block].label.alignment.saturating_sub(4).min(1 << 20) as i64;
+        starts[block] = address;
+        for id in f.insts(block) {
+            address += i64::from(encoder.size_bound(f, id));
+            let target = f[id]
+                .operands
+                .first()
+                .and_then(Operand::block)
+                .filter(|_| f[id].has(Trait::BRANCH));
+            branches.extend(target.map(|target| (id, address, target)));
+        }
+    }
+    let far = branches
+        .into_iter()
+        .rev()
+        .filter(|&(_, after, target)| i16::try_from((starts[target] - after) / 4).is_err());
+    let mut far: Vec<InstId> = far.map(|(id, ..)| id).collect();
+    far.dedup_by_key(|id| f[*id].block);
+    far.reverse();
+    far
+}
+
+/// The SGPR pairs that this function may overwrite where they are not live.
+fn spare_pairs(f: &Function) -> Vec<PhysReg> {
+    if f.info.long_branch_reg != PhysReg::NONE {
+        return vec![f.info.long_branch_reg];
+    }
+    let reserved = Reserved::of(f);
+    let convention = if f.ir.calling_conv == wavemir_mir::ir::CallingConv::Gfx {
+        mask::CSR_AMDGPU_SI_GFX
+    } else {
+        mask::CSR_AMDGPU
+    };
+    // The return address is in s[30:31], although no live-in list says so.
+    let is_callers = |pair: PhysReg| {
+        pair.number() == 30 || pair.dword_regs().any(|half| convention.preserves(half))
+    };
+    let pairs = (0..RegFile::Sgpr.size())
+        .step_by(2)
+        .filter_map(|first| PhysReg::tuple(RegFile::Sgpr, first, 2));
+    pairs
+        .filter(|&pair| !reserved.contains(pair) && (f.info.is_entry || !is_callers(pair)))
+        .collect()
+}
+
+fn relax(c: &mut Cursor<'_>, id: InstId, spare: &[PhysReg]) -> Outcome {
+    let (block, next) = (c[id].block, c[c[id].block].next);
+    let Some(target) = c[id][0].block() else { return Ok(()) };
+    let mut live = UnitSet::default();
+    live.add_live_ins(c, target);
+    let pair = spare.iter().copied().find(|&pair| !live.overlaps(pair));
+    let Some(pair) = pair.filter(|_| c.properties.tracks_liveness && !live.overlaps(reg::SCC))
+    else {
+        let message = "this branch is too long, and SCC and a pair of SGPRs are not known to be free to compute its target";
+        return Err(Diagnostic::error("branch-too-far", id, message)
+            .with_help("keep a pair free with `longBranchReservedReg`"));
+    };
+
+    let far = c.new_block(Some(block));
+    *c.live_ins_mut(far) = c[target].live_ins.clone();
+    c.add_successor_with(far, target, Probability::ONE);
+    insert_long_jump(c, far, pair);
+
+    // The new block comes next, so the far edge falls into it and any old fall-through must jump.
+    let after = c[id].next;
+    let jump = after.filter(|&after| c[after].opcode == op::S_BRANCH);
+    let otherwise = if after.is_none() { next } else { jump.and_then(|jump| c[jump][0].block()) };
+    c.redirect_branches(block, target, far);
+    match branch::opposite(c[id].opcode).zip(otherwise.filter(|&otherwise| otherwise != target)) {
+        _ if c[id].opcode == op::S_BRANCH => c.erase(id),
+        Some((opposite, otherwise)) => {
+            c.set_opcode(id, opposite);
+            c.set_operand(id.at(0), Value::Block(otherwise).into());
+            jump.into_iter().for_each(|jump| c.erase(jump));
+        }
+        None => {
+            let falls_through = c.last_real(block).is_some_and(|last| !c.has(last, Trait::BARRIER));
+            if let Some(next) = next.filter(|&next| falls_through && next != target) {
+                c.insert(At::End(block), NewInst::new(op::S_BRANCH).block(next));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The encoder fills in the distance to the block's one successor.
+fn insert_long_jump(c: &mut Cursor<'_>, block: BlockId, pair: PhysReg) {
+    c.insert(At::End(block), NewInst::new(op::S_GETPC_B64).def(pair));
+    for ((opcode, name), half) in [(op::S_ADD_U32, "offset_lo"), (op::S_ADDC_U32, "offset_hi")]
+        .into_iter()
+        .zip(pair.dword_regs())
+    {
+        let mut distance = Operand::new(Value::Label(c.intern(name)));
+        distance.target_flag = TargetFlag::FarBranch;
+        c.insert(At::End(block), NewInst::new(opcode).def(half).reg(half).operand(distance));
+    }
+    c.insert(At::End(block), NewInst::new(op::S_SETPC_B64).reg(pair));
+}

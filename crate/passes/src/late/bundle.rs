@@ -1,0 +1,66 @@
+//! Making bundles, and taking them apart.
+
+use wavemir_isa::{PhysReg, op};
+use wavemir_mir::analysis::UnitSet;
+use wavemir_mir::{Cursor, InstFlags, InstId, NewInst, Operand, Reason, RegFlags};
+
+static READ_IN_BUNDLE: Reason =
+    Reason::new("read-in-bundle", "{reg} is written earlier in the same bundle.");
+static BUNDLE_SUMMARY: Reason = Reason::new(
+    "bundle-summary",
+    "A bundle's head lists what its members read from outside and what they write.",
+);
+
+/// Joins neighbouring instructions under a `BUNDLE` that sums up their physical registers.
+pub(super) fn bundle(c: &mut Cursor<'_>, members: &[InstId]) {
+    let (mut defs, mut uses): (Vec<Operand>, Vec<Operand>) = Default::default();
+    let find = |list: &[Operand], reg: PhysReg| list.iter().position(|operand| operand.is(reg));
+    let (mut written, mut flags) = (UnitSet::default(), InstFlags::empty());
+    for &member in members {
+        flags |= c[member].flags & (InstFlags::FRAME_SETUP | InstFlags::FRAME_DESTROY);
+        for site in c.sites(member) {
+            let operand = c[site];
+            let Some(reg) = operand.phys().filter(|_| operand.is_use()) else { continue };
+            if written.covers(reg) || find(&defs, reg).is_some() {
+                c.because(&READ_IN_BUNDLE).set_flag(site, RegFlags::INTERNAL, true);
+                if let Some(def) = find(&defs, reg).filter(|_| operand.is_kill()) {
+                    defs[def].flags |= RegFlags::DEAD;
+                }
+            } else if let Some(earlier) = find(&uses, reg) {
+                uses[earlier].flags |= operand.flags & RegFlags::KILL;
+            } else {
+                uses.push(
+                    Operand::implicit_read(reg)
+                        .with(operand.flags & (RegFlags::KILL | RegFlags::UNDEF)),
+                );
+            }
+        }
+        for (reg, is_dead) in c[member].defs().filter_map(|def| Some((def.phys()?, def.is_dead())))
+        {
+            match find(&defs, reg) {
+                Some(_) if is_dead => {}
+                Some(earlier) => defs[earlier].flags -= RegFlags::DEAD,
+                None => defs.push(Operand::implicit_write(reg).with_if(RegFlags::DEAD, is_dead)),
+            }
+            if !is_dead {
+                written.insert(reg);
+            }
+        }
+    }
+    let head = NewInst::new(op::BUNDLE).operands(defs).operands(uses).flags(flags);
+    c.because(&BUNDLE_SUMMARY).insert_before(members[0], head);
+    members.iter().for_each(|&member| c.set_bundled(member, true));
+}
+
+/// Erases the head, and leaves the members as ordinary instructions.
+pub(super) fn unbundle(c: &mut Cursor<'_>, head: InstId) {
+    for member in c.bundle(head).skip(1).collect::<Vec<_>>() {
+        c.set_bundled(member, false);
+        for site in c.sites(member) {
+            if c[site].is_internal() {
+                c.set_flag(site, RegFlags::INTERNAL, false);
+            }
+        }
+    }
+    c.erase(head);
+}

@@ -1,0 +1,150 @@
+//! The moves that copy one physical register to another.
+
+use super::is_vector;
+use wavemir_isa::{Generation, PhysReg, RegFile, class, feature, op, reg};
+use wavemir_mir::{Cursor, Diagnostic, InstId, NewInst, Operand, Reason, RegFlags};
+
+static PIECEWISE_COPY: Reason = Reason::new(
+    "piecewise-copy",
+    "A wide copy is a move for each piece. The first move defines the whole destination, and each reads the whole source, so that both stay live until the last.",
+);
+static HALF_COPY: Reason = Reason::new(
+    "half-copy",
+    "Writing half of a register keeps the other half, so the move reads its own destination.",
+);
+
+// Values of SDWA operands.
+const WORD_0: i64 = 4;
+const WORD_1: i64 = 5;
+const UNUSED_PRESERVE: i64 = 2;
+
+/// Inserts moves before `copy` that write `source` to `to`, and returns the last of them.
+pub(super) fn insert_moves(
+    c: &mut Cursor<'_>,
+    copy: InstId,
+    to: PhysReg,
+    source: Operand,
+) -> Result<InstId, Diagnostic> {
+    let from = source.phys().unwrap_or_default();
+    let read = source.without(!RegFlags::KILL);
+    let is_scalar = |reg: PhysReg| reg.base_class().is_some_and(|class| class.is_sgpr());
+    let write = |opcode| NewInst::new(opcode).def(to);
+    let single = match (to.bits(), from.bits()) {
+        (_, 64)
+            if to == reg::SCC && is_scalar(from) && c.target.generation() >= Generation::Gfx8 =>
+        {
+            NewInst::new(op::S_CMP_LG_U64).operand(read).imm(0)
+        }
+        (_, 32) if to == reg::SCC && is_scalar(from) => {
+            NewInst::new(op::S_CMP_LG_U32).operand(read).imm(0)
+        }
+        (32, _) if from == reg::SCC && is_scalar(to) => write(op::S_CSELECT_B32).imm(1).imm(0),
+        (64, _) if from == reg::SCC && is_scalar(to) => write(op::S_CSELECT_B64).imm(1).imm(0),
+        // A vector register that goes to VCC holds a boolean for each lane.
+        (_, 32) if matches!(to, reg::VCC | reg::VCC_LO) && is_vector(from) => {
+            NewInst::new(op::V_CMP_NE_U32_e32).imm(0).operand(read)
+        }
+        _ if !is_vector(to) && !is_scalar(from) || to == reg::SCC => {
+            return Err(illegal(copy, to, from));
+        }
+        (16, 16 | 32) | (32, 16) => return insert_half_move(c, copy, to, from, read),
+        (32, _) if from.dwords() == 1 => {
+            write(if is_vector(to) { op::V_MOV_B32_e32 } else { op::S_MOV_B32 }).operand(read)
+        }
+        (64, 64) if class::SREG_64.contains(to) => write(op::S_MOV_B64).operand(read),
+        (wide, other) if wide == other => {
+            return Ok(insert_pieces(&mut c.because(&PIECEWISE_COPY), copy, to, read));
+        }
+        _ => return Err(illegal(copy, to, from)),
+    };
+    Ok(c.insert_before(copy, single.replacing(copy)))
+}
+
+fn illegal(copy: InstId, to: PhysReg, from: PhysReg) -> Diagnostic {
+    let problem =
+        Diagnostic::error("illegal-copy", copy, format!("no instruction copies ${from} to ${to}"));
+    match is_vector(from) && !is_vector(to) {
+        true => problem.with_help(
+            "lanes may differ: run si-fix-sgpr-copies first, or use V_READFIRSTLANE_B32",
+        ),
+        false => problem,
+    }
+}
+
+fn insert_pieces(c: &mut Cursor<'_>, copy: InstId, to: PhysReg, source: Operand) -> InstId {
+    let from = source.phys().unwrap_or_default();
+    let is_even = |reg: PhysReg| reg.file() != RegFile::Special && reg.number().is_multiple_of(2);
+    let (mut pieces, mut done) = (Vec::new(), 0);
+    while done < to.dwords() {
+        let piece = |whole: PhysReg, dwords: usize| {
+            PhysReg::from_units(whole.units().start + 2 * done as usize, 2 * dwords)
+        };
+        let pair = piece(to, 2).zip(piece(from, 2));
+        let pair = pair.filter(|&(a, b)| {
+            !is_vector(to) && done + 2 <= to.dwords() && is_even(a) && is_even(b)
+        });
+        let single = piece(to, 1).zip(piece(from, 1));
+        pieces.extend(pair.or(single));
+        done += if pair.is_some() { 2 } else { 1 };
+    }
+    // Where the two overlap, a piece must be read before it is overwritten.
+    if to.encoding() & 0x3ff > from.encoding() & 0x3ff {
+        pieces.reverse();
+    }
+    let mut last = copy;
+    for (nth, &(piece_to, piece_from)) in pieces.iter().enumerate() {
+        let opcode = match piece_to.dwords() {
+            _ if is_vector(to) => op::V_MOV_B32_e32,
+            1 => op::S_MOV_B32,
+            _ => op::S_MOV_B64,
+        };
+        let kills = source.is_kill() && nth + 1 == pieces.len() && !to.overlaps(from);
+        let read_whole = source.with(RegFlags::IMPLICIT).with_if(RegFlags::KILL, kills);
+        let write_whole = (nth == 0).then(|| Operand::implicit_write(to));
+        let new = NewInst::new(opcode).def(piece_to).reg(piece_from);
+        let new = match is_vector(to) {
+            true => new.operands(write_whole).operand(read_whole),
+            false => new.operand(read_whole).operands(write_whole),
+        };
+        last = c.insert_before(copy, new.replacing(copy));
+    }
+    last
+}
+
+fn insert_half_move(
+    c: &mut Cursor<'_>,
+    copy: InstId,
+    to: PhysReg,
+    from: PhysReg,
+    read: Operand,
+) -> Result<InstId, Diagnostic> {
+    let whole = |half: PhysReg| {
+        PhysReg::tuple(half.file(), half.number(), 1).ok_or_else(|| illegal(copy, to, from))
+    };
+    let (whole_to, whole_from) = (whole(to)?, whole(from)?);
+    let is_low = |half: PhysReg, whole: PhysReg| half.units().start == whole.units().start;
+    let (to_low, from_low) = (is_low(to, whole_to), is_low(from, whole_from));
+    let has_sdwa = c.target.has(if is_vector(from) { feature::SDWA } else { feature::SDWA_SCALAR });
+    let new = if to.units().start == from.units().start {
+        NewInst::new(op::BUNDLE)
+    } else if !is_vector(to) {
+        NewInst::new(op::S_MOV_B32).def(whole_to).operand(read.with_reg(whole_from))
+    } else if has_sdwa {
+        let word = |is_low| if is_low { WORD_0 } else { WORD_1 };
+        let new = NewInst::new(op::V_MOV_B32_sdwa).def(whole_to).imm(0).reg(whole_from).imm(0);
+        let new = new.imm(word(to_low)).imm(UNUSED_PRESERVE).imm(word(from_low));
+        let mut c = c.because(&HALF_COPY);
+        let id = c.insert_before(
+            copy,
+            new.reg_with(whole_to, RegFlags::IMPLICIT | RegFlags::UNDEF).replacing(copy),
+        );
+        let kept = c[id].operands.len() - 1;
+        c.tie(id, 0, kept);
+        return Ok(id);
+    } else if to_low && from_low {
+        NewInst::new(op::V_MOV_B32_e32).def(whole_to).operand(read.with_reg(whole_from))
+    } else {
+        return Err(illegal(copy, to, from));
+    };
+    Ok(c.insert_before(copy, new.replacing(copy)))
+}

@@ -1,0 +1,168 @@
+//! `si-optimize-exec-masking`: joins the steps that control flow takes on EXEC.
+//!
+//! They were kept apart, with the last as a terminator, so that spills could go between them.
+
+use crate::{Context, Outcome};
+use wavemir_isa::{Opcode, PhysReg, Trait, op, reg};
+use wavemir_mir::{BlockId, Cursor, Function, Inst, InstId, NewInst, Reason, RegFlags};
+use wavemir_target::branch::without_term;
+
+static NO_LONGER_TERMINATOR: Reason = Reason::new(
+    "no-longer-terminator",
+    "Registers are allocated, so no spill needs keeping before this write of EXEC.",
+);
+static SAVE_AND_MASK: Reason = Reason::new(
+    "save-and-mask",
+    "One `SAVEEXEC` instruction saves EXEC, combines it with the mask and writes it back.",
+);
+static MASK_IN_PLACE: Reason = Reason::new(
+    "mask-in-place",
+    "The mask was computed only to be copied to EXEC, so it is computed in EXEC.",
+);
+static READ_EXEC_INSTEAD: Reason = Reason::new(
+    "read-exec-instead",
+    "The new mask now goes straight to EXEC, so it is read from there.",
+);
+static ELSE_MASK: Reason = Reason::new(
+    "else-mask",
+    "OR-ing a mask into EXEC and then XOR-ing the old EXEC out is one `S_ANDN2_SAVEEXEC`.",
+);
+
+// How far back each search goes, in instructions.
+const COPY_TO_EXEC_REACH: usize = 5;
+const COPY_FROM_EXEC_REACH: usize = 26;
+const ELSE_REACH: usize = 10;
+
+pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
+    for block in c.blocks().collect::<Vec<_>>() {
+        let start = strip_terminators(c, block);
+        let copy = earlier(c, start)
+            .take(COPY_TO_EXEC_REACH)
+            .find_map(|id| Some((id, copied_to_exec(&c[id])?)));
+        if let Some((copy, mask)) = copy {
+            join_with_copy(c, copy, mask);
+        }
+        join_else(c, block);
+    }
+    Ok(())
+}
+
+/// From this instruction to the start of the block, with a bundle as one.
+fn earlier(f: &Function, from: Option<InstId>) -> impl Iterator<Item = InstId> {
+    f.backward_from(from).filter(|&id| !f[id].is_bundled)
+}
+
+/// Returns the last instruction that is not a terminator afterwards.
+fn strip_terminators(c: &mut Cursor<'_>, block: BlockId) -> Option<InstId> {
+    let mut last_stripped = None;
+    let terminators: Vec<_> =
+        earlier(c, c[block].last).take_while(|&id| c.has(id, Trait::TERMINATOR)).collect();
+    for &id in &terminators {
+        if let Some(plain) =
+            without_term(c[id].opcode).filter(|&plain| plain != op::S_AND_SAVEEXEC_B64)
+        {
+            let is_copy = matches!(plain, op::S_MOV_B32 | op::S_MOV_B64) && c[id][1].is_reg();
+            c.because(&NO_LONGER_TERMINATOR).set_opcode(id, if is_copy { op::COPY } else { plain });
+            last_stripped = last_stripped.or(Some(id));
+        }
+    }
+    last_stripped.or_else(|| earlier(c, c[block].last).nth(terminators.len()))
+}
+
+fn copied_to_exec(inst: &Inst) -> Option<PhysReg> {
+    let is_move = matches!(inst.opcode, op::COPY | op::S_MOV_B64 | op::S_MOV_B32);
+    if is_move && inst[0].is(reg::EXEC) { inst[1].phys() } else { None }
+}
+
+fn copied_from_exec(inst: &Inst) -> Option<PhysReg> {
+    let is_move = matches!(inst.opcode, op::COPY | op::S_MOV_B64 | op::S_MOV_B64_term);
+    if is_move && inst[1].is(reg::EXEC) { inst[0].phys() } else { None }
+}
+
+fn saving_form(opcode: Opcode) -> Option<Opcode> {
+    Some(match opcode {
+        op::S_AND_B64 => op::S_AND_SAVEEXEC_B64,
+        op::S_OR_B64 => op::S_OR_SAVEEXEC_B64,
+        op::S_XOR_B64 => op::S_XOR_SAVEEXEC_B64,
+        op::S_ANDN2_B64 => op::S_ANDN2_SAVEEXEC_B64,
+        op::S_ORN2_B64 => op::S_ORN2_SAVEEXEC_B64,
+        op::S_NAND_B64 => op::S_NAND_SAVEEXEC_B64,
+        op::S_NOR_B64 => op::S_NOR_SAVEEXEC_B64,
+        op::S_XNOR_B64 => op::S_XNOR_SAVEEXEC_B64,
+        _ => return None,
+    })
+}
+
+/// `copy` is `$exec = COPY mask`.
+fn join_with_copy(c: &mut Cursor<'_>, copy: InstId, mask: PhysReg) {
+    let save = earlier(c, Some(copy))
+        .take(COPY_FROM_EXEC_REACH)
+        .find_map(|id| Some((id, copied_from_exec(&c[id])?)));
+    let Some((save, saved)) = save else { return mask_in_place(c, copy, mask) };
+    if c[c[copy].block].succs().any(|next| c[next].is_live_in(mask)) {
+        return;
+    }
+    let between: Vec<InstId> = c.forward_from(c[save].next).take_while(|&id| id != copy).collect();
+    let Some(at) = between.iter().position(|&id| c.modifies(id, mask) || c[id].reads(saved)) else {
+        return;
+    };
+    let (logic, after) = (between[at], &between[at + 1..]);
+    let Some(opcode) = saving_form(c[logic].opcode) else { return };
+    let Some(own) = [1, 2].into_iter().find(|&index| c[logic][index].is(saved)) else { return };
+    let other = c[logic][3 - own];
+    // A SAVEEXEC has EXEC as its second source. With EXEC first, ANDN2 and ORN2 are another function.
+    let is_joinable = c[logic][0].is(mask)
+        && other.is_reg()
+        && !other.overlaps(saved)
+        && c[logic].has(Trait::COMMUTABLE);
+    if !is_joinable || after.iter().any(|&id| c[id].reads(reg::EXEC) || c.modifies(id, mask)) {
+        return;
+    }
+    let mut c = c.because(&SAVE_AND_MASK);
+    c.replace(logic, NewInst::new(opcode).def(saved).operand(other.without(RegFlags::all())));
+    c.erase(save);
+    c.erase(copy);
+    for site in after
+        .iter()
+        .flat_map(|&id| c.sites(id))
+        .filter(|&site| c[site].is(mask))
+        .collect::<Vec<_>>()
+    {
+        c.because(&READ_EXEC_INSTEAD).set_reg(site, reg::EXEC);
+    }
+}
+
+fn mask_in_place(c: &mut Cursor<'_>, copy: InstId, mask: PhysReg) {
+    let Some(logic) = earlier(c, Some(copy)).nth(1) else { return };
+    let inst = &c[logic];
+    if c[copy][1].is_kill()
+        && saving_form(inst.opcode).is_some()
+        && inst[0].is(mask)
+        && (inst[1].is(reg::EXEC) || inst[2].is(reg::EXEC))
+    {
+        let mut c = c.because(&MASK_IN_PLACE);
+        c.set_reg(logic.at(0), reg::EXEC);
+        c.erase(copy);
+    }
+}
+
+fn join_else(c: &mut Cursor<'_>, block: BlockId) {
+    let mut near_end = earlier(c, c[block].last).filter(|&id| !c[id].is_debug()).take(ELSE_REACH);
+    let xor =
+        near_end.find(|&id| c.modifies(id, reg::EXEC)).filter(|&id| c[id].opcode == op::S_XOR_B64);
+    drop(near_end);
+    let Some((xor, or)) = xor.and_then(|xor| Some((xor, c[xor].prev?))) else { return };
+    if c[or].opcode != op::S_OR_SAVEEXEC_B64 || !c[xor][0].is(reg::EXEC) || !c[or][1].is_reg() {
+        return;
+    }
+    let (saved, mask) = (c[or][0], c[or][1]);
+    if [(1, 2), (2, 1)]
+        .iter()
+        .any(|&(a, b)| c[xor][a].is(reg::EXEC) && c[xor][b].reg() == saved.reg())
+    {
+        let operands = [saved.without(!RegFlags::DEF), mask.without(RegFlags::all())];
+        let mut c = c.because(&ELSE_MASK);
+        c.replace(or, NewInst::new(op::S_ANDN2_SAVEEXEC_B64).operands(operands));
+        c.erase(xor);
+    }
+}

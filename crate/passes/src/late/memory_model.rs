@@ -1,0 +1,342 @@
+//! `si-memory-legalizer`: gives atomic, volatile and non-temporal accesses their cache bits, waits
+//! and invalidations, and replaces fences by the same.
+
+use super::bundle::unbundle;
+use super::counts::{self, NO_WAIT};
+use crate::{Context, Outcome};
+use bitflags::bitflags;
+use wavemir_isa::{Generation, Kind, OpName, Os, Trait, feature, op};
+use wavemir_mir::AtomicOrdering::{self, *};
+use wavemir_mir::{
+    At, Cursor, Diagnostic, Function, InstId, MemFlags, NewInst, Reason, address_space,
+};
+
+static BYPASS_CACHE: Reason = Reason::new(
+    "bypass-cache",
+    "This load must see what other compute units wrote, so `glc` takes it past the L1 cache.",
+);
+static STREAM: Reason = Reason::new(
+    "stream",
+    "A non-temporal access sets `glc` and `slc`, so that caches do not keep it.",
+);
+static RELEASE: Reason =
+    Reason::new("release", "Earlier accesses must be complete before {related} is seen.");
+static ACQUIRE: Reason =
+    Reason::new("acquire", "{related} must be complete before any later access starts.");
+static INVALIDATE: Reason = Reason::new(
+    "invalidate",
+    "After {related}, later loads must not see stale lines of the L1 cache.",
+);
+static VOLATILE: Reason = Reason::new(
+    "volatile",
+    "{related} is volatile, so it must be complete before the next such access.",
+);
+static UNBUNDLE: Reason = Reason::new(
+    "unbundle",
+    "Scheduling is over, and a wait may have to go between these accesses.",
+);
+static FENCE: Reason = Reason::new(
+    "fence",
+    "The fence is now the waits and invalidations before it, if it needs any.",
+);
+
+const GLC: i64 = 1;
+const SLC: i64 = 2;
+
+/// Which threads an access synchronises with.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Scope {
+    Thread,
+    Wave,
+    WorkGroup,
+    Agent,
+    System,
+}
+
+bitflags! {
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    struct Spaces: u8 {
+        const GLOBAL = 1;
+        const LDS = 1 << 1;
+        const SCRATCH = 1 << 2;
+        const GDS = 1 << 3;
+        const OTHER = 1 << 4;
+        const ATOMIC = 0b1111;
+    }
+}
+
+impl Spaces {
+    fn of(space: u32) -> Self {
+        use address_space::*;
+        match space {
+            FLAT => Self::GLOBAL | Self::LDS | Self::SCRATCH,
+            GLOBAL | BUFFER_FAT_POINTER | BUFFER_RESOURCE | BUFFER_STRIDED_POINTER => Self::GLOBAL,
+            LOCAL => Self::LDS,
+            PRIVATE => Self::SCRATCH,
+            REGION => Self::GDS,
+            _ => Self::OTHER,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Access {
+    id: InstId,
+    ordering: AtomicOrdering,
+    failure_ordering: AtomicOrdering,
+    scope: Scope,
+    /// What it touches, and what it orders.
+    spaces: Spaces,
+    ordered: Spaces,
+    /// Whether it orders accesses to one space against those to another.
+    is_across_spaces: bool,
+    is_volatile: bool,
+    is_non_temporal: bool,
+}
+
+pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
+    let mut scopes = None;
+    for id in c.all_insts().collect::<Vec<_>>() {
+        let inst = &c[id];
+        if inst.opcode == op::BUNDLE && c.has(id, Trait::MAY_LOAD | Trait::MAY_STORE) {
+            unbundle(&mut c.because(&UNBUNDLE), id);
+        } else if inst.opcode == op::ATOMIC_FENCE {
+            let fence = Access::of_fence(c, id, scopes.get_or_insert_with(|| scope_names(c)))?;
+            fence.legalize_fence(c);
+        } else if inst.is(Kind::MAYBE_ATOMIC)
+            && !inst.is_bundled
+            && (inst.may_load() || inst.may_store())
+        {
+            Access::of(c, id)?.legalize(c);
+        }
+    }
+    Ok(())
+}
+
+/// A fence names its scope by number. LLVM numbers scopes as it first meets them.
+fn scope_names(f: &Function) -> Vec<String> {
+    let in_ir =
+        f.ir_module.text.split("syncscope(\"").skip(1).filter_map(|rest| rest.split('"').next());
+    let accesses = f.all_insts().flat_map(|id| f[id].memory.iter());
+    let in_mir =
+        accesses.filter_map(|access| access.scope).map(|scope| f.text(scope).trim_matches('"'));
+    let known = "agent workgroup wavefront cluster one-as agent-one-as workgroup-one-as wavefront-one-as singlethread-one-as cluster-one-as";
+    let mut seen = rustc_hash::FxHashSet::default();
+    let all = ["singlethread", ""].into_iter().chain(in_ir).chain(in_mir).chain(known.split(' '));
+    all.filter(|&name| seen.insert(name)).map(String::from).collect()
+}
+
+/// The scope, and whether it orders one address space alone.
+fn scope_named(id: InstId, name: &str) -> Result<(Scope, bool), Diagnostic> {
+    let plain = name.strip_suffix("one-as").map(|rest| rest.trim_end_matches('-'));
+    let scope = match plain.unwrap_or(name) {
+        "" => Scope::System,
+        "agent" | "cluster" => Scope::Agent,
+        "workgroup" => Scope::WorkGroup,
+        "wavefront" => Scope::Wave,
+        "singlethread" => Scope::Thread,
+        _ => return Err(unsupported(id, format!("the GPU has no synchronization scope `{name}`"))),
+    };
+    Ok((scope, plain.is_some()))
+}
+
+fn unsupported(id: InstId, message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error("unsupported-atomic", id, message)
+}
+
+fn acquires(ordering: AtomicOrdering) -> bool {
+    matches!(ordering, Acquire | AcquireRelease | SequentiallyConsistent)
+}
+
+fn releases(ordering: AtomicOrdering) -> bool {
+    matches!(ordering, Release | AcquireRelease | SequentiallyConsistent)
+}
+
+fn strongest(a: AtomicOrdering, b: AtomicOrdering) -> AtomicOrdering {
+    if (a.min(b), a.max(b)) == (Acquire, Release) { AcquireRelease } else { a.max(b) }
+}
+
+impl Access {
+    /// What must be assumed of an access that says nothing about itself.
+    fn strictest(id: InstId) -> Self {
+        Self {
+            id,
+            ordering: SequentiallyConsistent,
+            failure_ordering: SequentiallyConsistent,
+            scope: Scope::System,
+            spaces: Spaces::all(),
+            ordered: Spaces::ATOMIC,
+            is_across_spaces: true,
+            is_volatile: false,
+            is_non_temporal: false,
+        }
+    }
+
+    fn of(f: &Function, id: InstId) -> Result<Self, Diagnostic> {
+        let memory = &f[id].memory;
+        let mut access = Self::strictest(id);
+        if memory.is_empty() {
+            return Ok(access);
+        }
+        access.is_volatile = memory.iter().any(|one| one.flags.contains(MemFlags::VOLATILE));
+        access.is_non_temporal =
+            memory.iter().all(|one| one.flags.contains(MemFlags::NON_TEMPORAL));
+        access.spaces = memory.iter().map(|one| Spaces::of(one.address_space)).collect();
+        access.ordering = memory.iter().map(|one| one.ordering).fold(NotAtomic, strongest);
+        access.failure_ordering =
+            memory.iter().map(|one| one.failure_ordering).fold(NotAtomic, strongest);
+        let mut widest = (Scope::Thread, false);
+        for one in memory.iter().filter(|one| one.is_atomic()) {
+            let named =
+                scope_named(id, one.scope.map_or("", |scope| f.text(scope).trim_matches('"')))?;
+            if widest.0 < named.0 || widest.1 && !named.1 {
+                widest = named;
+            }
+        }
+        if access.ordering == NotAtomic {
+            return Ok(access);
+        }
+        let spaces = access.spaces;
+        if !spaces.intersects(Spaces::ATOMIC) {
+            return Err(unsupported(id, "this address space has no atomic accesses"));
+        }
+        access.ordered = if widest.1 { spaces & Spaces::ATOMIC } else { Spaces::ATOMIC };
+        access.is_across_spaces = !widest.1;
+        // Nobody further away can see these spaces.
+        access.scope = widest.0.min(match spaces - Spaces::SCRATCH {
+            shared if shared.is_empty() => Scope::Thread,
+            Spaces::LDS => Scope::WorkGroup,
+            shared if (Spaces::LDS | Spaces::GDS).contains(shared) => Scope::Agent,
+            _ => Scope::System,
+        });
+        Ok(access)
+    }
+
+    fn of_fence(f: &Function, id: InstId, scopes: &[String]) -> Result<Self, Diagnostic> {
+        let number = |index: usize| {
+            f[id][index].imm().and_then(|number| usize::try_from(number).ok()).unwrap_or(usize::MAX)
+        };
+        let name = scopes
+            .get(number(1))
+            .ok_or_else(|| unsupported(id, "no synchronization scope has this number"))?;
+        let (scope, is_one_space) = scope_named(id, name)?;
+        let orderings = [Acquire, Release, AcquireRelease, SequentiallyConsistent];
+        let ordering = number(0)
+            .checked_sub(4)
+            .and_then(|nth| orderings.get(nth))
+            .copied()
+            .unwrap_or(NotAtomic);
+        Ok(Self { ordering, scope, is_across_spaces: !is_one_space, ..Self::strictest(id) })
+    }
+
+    fn legalize_fence(&self, c: &mut Cursor<'_>) {
+        let before = At::Before(self.id);
+        if self.ordering != NotAtomic {
+            let reason = if releases(self.ordering) { &RELEASE } else { &ACQUIRE };
+            self.wait(c, before, self.ordered, releases(self.ordering), reason);
+        }
+        if acquires(self.ordering) {
+            self.invalidate(c, before);
+        }
+        c.because(&FENCE).erase(self.id);
+    }
+
+    fn legalize(&self, c: &mut Cursor<'_>) {
+        let (loads, stores) = (c[self.id].may_load(), c[self.id].may_store());
+        let (before, after) = (At::Before(self.id), c.in_order(At::After(self.id)));
+        if self.ordering == NotAtomic {
+            // A load into LDS also stores, and is still a plain load.
+            if loads != stores || super::is_lds_dma(&c[self.id]) {
+                self.legalize_plain(c, loads, after);
+            }
+            return;
+        }
+        let is_update = loads && stores;
+        if !stores
+            && self.ordering >= Monotonic
+            && self.scope >= Scope::Agent
+            && self.ordered.contains(Spaces::GLOBAL)
+        {
+            set_cache_bits(c, self.id, GLC, &BYPASS_CACHE);
+        }
+        let waits_before = match stores {
+            true => {
+                releases(self.ordering)
+                    || is_update && self.failure_ordering == SequentiallyConsistent
+            }
+            false => self.ordering == SequentiallyConsistent,
+        };
+        if waits_before {
+            self.wait(c, before, self.ordered, true, &RELEASE);
+        }
+        if loads && acquires(self.ordering) || is_update && acquires(self.failure_ordering) {
+            self.wait(c, after, self.spaces, releases(self.ordering), &ACQUIRE);
+            self.invalidate(c, after);
+        }
+    }
+
+    fn legalize_plain(&self, c: &mut Cursor<'_>, loads: bool, after: At) {
+        if self.is_volatile {
+            if loads {
+                set_cache_bits(c, self.id, GLC, &BYPASS_CACHE);
+            }
+            let alone = Self { scope: Scope::System, is_across_spaces: false, ..*self };
+            alone.wait(c, after, self.spaces, false, &VOLATILE);
+        } else if self.is_non_temporal {
+            set_cache_bits(c, self.id, GLC | SLC, &STREAM);
+        }
+    }
+
+    /// The waits are soft: `si-insert-waitcnts` drops them where nothing is pending.
+    fn wait(
+        &self,
+        c: &mut Cursor<'_>,
+        at: At,
+        spaces: Spaces,
+        releases: bool,
+        reason: &'static Reason,
+    ) {
+        let mut c = c.because(reason.about(self.id));
+        let reaches = |space, scope| spaces.intersects(space) && self.scope >= scope;
+        // One work group shares an L1 cache. LDS and GDS are each in order by themselves.
+        let vm = reaches(Spaces::GLOBAL | Spaces::SCRATCH, Scope::Agent);
+        let lgkm = self.is_across_spaces
+            && (reaches(Spaces::LDS, Scope::WorkGroup) || reaches(Spaces::GDS, Scope::Agent));
+        let location = c[self.id].location;
+        if vm || lgkm {
+            let operand = counts::encode(
+                &c.target,
+                [vm, false, lgkm].map(|waits| if waits { 0 } else { NO_WAIT }),
+            );
+            c.insert(at, NewInst::new(op::S_WAITCNT_soft).imm(operand).location(location));
+        }
+        let loads_into_lds = c.target.has(feature::VMEM_TO_LDS_LOAD_INSTS);
+        if loads_into_lds
+            && releases
+            && self.scope == Scope::WorkGroup
+            && spaces.contains(Spaces::LDS)
+        {
+            c.insert(at, NewInst::new(op::S_WAITCNT_lds_direct).location(location));
+        }
+    }
+
+    fn invalidate(&self, c: &mut Cursor<'_>, at: At) {
+        if self.ordered.contains(Spaces::GLOBAL) && self.scope >= Scope::Agent {
+            let spares_others = c.target.generation() > Generation::Gfx6
+                && !matches!(c.target.os(), Os::AmdPal | Os::Mesa3d);
+            let new = NewInst::new(if spares_others {
+                op::BUFFER_WBINVL1_VOL
+            } else {
+                op::BUFFER_WBINVL1
+            });
+            let new = new.location(c[self.id].location);
+            c.because(INVALIDATE.about(self.id)).insert(at, new);
+        }
+    }
+}
+
+fn set_cache_bits(c: &mut Cursor<'_>, id: InstId, bits: i64, reason: &'static Reason) {
+    if let Some((index, old)) = c[id].index_of(OpName::Cpol).zip(c[id].named_imm(OpName::Cpol)) {
+        c.because(reason).set_imm(id.at(index), old | bits);
+    }
+}

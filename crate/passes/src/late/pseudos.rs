@@ -1,0 +1,265 @@
+//! `postrapseudos`: expands copies, and the pseudos that had to outlive register allocation.
+
+use super::bundle::bundle;
+use super::copy::insert_moves;
+use crate::{Context, Outcome};
+use wavemir_isa::{Kind, Opcode, PhysReg, RegFile, SubReg, Trait, op, reg, sub};
+use wavemir_mir::{Cursor, Diagnostic, InstId, NewInst, Operand, Reason, RegFlags, Value};
+use wavemir_target::{branch::without_term, constants::is_inline_64};
+
+static NOTHING_TO_MOVE: Reason = Reason::new(
+    "nothing-to-move",
+    "The copy needs no move. What it says about liveness, if anything, is kept as a `KILL`.",
+);
+static COPY_OPERANDS: Reason = Reason::new(
+    "copy-operands",
+    "The last move takes over the implicit operands of the copy, so that {reg} stays as live as it was.",
+);
+static HALVES: Reason = Reason::new(
+    "halves",
+    "This GPU has no such 64-bit move. Each of the two 32-bit ones defines the whole pair, so that it is live from the first.",
+);
+static INDEXED_ACCESS: Reason = Reason::new(
+    "indexed-access",
+    "The index is known only at run time, so the operand that it is added to is `undef` and the whole vector is an implicit operand.",
+);
+static RETURN_ADDRESS: Reason = Reason::new(
+    "return-address",
+    "Saving and restoring the return address is the frame's business, so the return reads it as `undef`.",
+);
+
+// Which operand `S_SET_GPR_IDX_ON` indexes.
+const INDEX_SOURCE: i64 = 1;
+const INDEX_DESTINATION: i64 = 8;
+
+pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
+    let is_candidate = |&id: &InstId| !c[id].is_bundled && c[id].has(Trait::PSEUDO);
+    for id in c.all_insts().filter(is_candidate).collect::<Vec<_>>() {
+        expand(c, id)?;
+    }
+    Ok(())
+}
+
+fn renamed(opcode: Opcode) -> Option<Opcode> {
+    Some(match opcode {
+        op::SI_SPILL_S32_TO_VGPR => op::V_WRITELANE_B32,
+        op::SI_RESTORE_S32_FROM_VGPR => op::V_READLANE_B32,
+        op::AV_MOV_B32_IMM_PSEUDO => op::V_MOV_B32_e32,
+        op::ENTER_STRICT_WWM => op::S_OR_SAVEEXEC_B64,
+        op::EXIT_STRICT_WWM | op::EXIT_STRICT_WQM => op::S_MOV_B64,
+        op::S_GETPC_B64_pseudo => op::S_GETPC_B64,
+        _ => return without_term(opcode),
+    })
+}
+
+fn expand(c: &mut Cursor<'_>, id: InstId) -> Outcome {
+    let opcode = c[id].opcode;
+    if let Some(plain) = renamed(opcode) {
+        c.set_opcode(id, plain);
+        return Ok(());
+    }
+    match opcode {
+        op::COPY => return expand_copy(c, id),
+        op::SUBREG_TO_REG => return expand_subreg_to_reg(c, id),
+        op::S_MOV_B64_IMM_PSEUDO
+            if c[id][1].imm().is_some_and(|value| fits_s_mov_b64(c, value)) =>
+        {
+            c.set_opcode(id, op::S_MOV_B64);
+            return Ok(());
+        }
+        op::S_MOV_B64_IMM_PSEUDO => move_halves(c, id, op::S_MOV_B32)?,
+        op::V_MOV_B64_PSEUDO | op::AV_MOV_B64_IMM_PSEUDO => move_halves(c, id, op::V_MOV_B32_e32)?,
+        op::V_MOV_B64_DPP_PSEUDO => move_halves_with_dpp(c, id)?,
+        op::V_SET_INACTIVE_B32 => {
+            let select = NewInst::new(op::V_CNDMASK_B32_e64).def(physical(c, id, 0)?);
+            let select = select.operands([3, 4, 1, 2, 5].map(|index| c[id][index]));
+            c.insert_before(id, select.replacing(id));
+        }
+        op::ENTER_STRICT_WQM => {
+            let save = NewInst::new(op::S_MOV_B64).def(physical(c, id, 0)?).reg(reg::EXEC);
+            c.insert_before(id, save);
+            c.insert_before(id, NewInst::new(op::S_WQM_B64).def(reg::EXEC).reg(reg::EXEC));
+        }
+        op::SI_RETURN => {
+            let address = PhysReg::tuple(RegFile::Sgpr, 30, 2).unwrap_or_default();
+            let jump = NewInst::new(op::S_SETPC_B64_return).reg_with(address, RegFlags::UNDEF);
+            let jump = jump.operands(
+                c[id].operands.iter().copied().filter(|o| o.is_implicit() || o.is_mask()),
+            );
+            c.because(&RETURN_ADDRESS).insert_before(id, jump.replacing(id));
+        }
+        op::SI_PC_ADD_REL_OFFSET => add_to_program_counter(c, id)?,
+        _ if is_indexed(opcode) => expand_indexed(&mut c.because(&INDEXED_ACCESS), id)?,
+        _ => return Ok(()),
+    }
+    c.erase(id);
+    Ok(())
+}
+
+fn fits_s_mov_b64(c: &Cursor<'_>, value: i64) -> bool {
+    u32::try_from(value).is_ok() || is_inline_64(&c.target, value)
+}
+
+fn physical(c: &Cursor<'_>, id: InstId, index: usize) -> Result<PhysReg, Diagnostic> {
+    let operand = c[id][index];
+    let reg = operand.phys().and_then(|reg| reg.sub_reg(operand.sub));
+    reg.ok_or_else(|| {
+        Diagnostic::error(
+            "wrong-stage",
+            id.at(index),
+            "this pseudo is expanded only on physical registers",
+        )
+    })
+}
+
+fn part(c: &Cursor<'_>, id: InstId, index: usize, sub: SubReg) -> Result<PhysReg, Diagnostic> {
+    let whole = physical(c, id, index)?;
+    whole.sub_reg(sub).ok_or_else(|| {
+        Diagnostic::error("bad-sub-register", id.at(index), format!("${whole} has no part {sub}"))
+    })
+}
+
+fn sub_index(c: &Cursor<'_>, id: InstId, index: usize) -> Result<SubReg, Diagnostic> {
+    let number = c[id].operands.get(index).and_then(Operand::imm);
+    number.and_then(SubReg::from_index).ok_or_else(|| {
+        Diagnostic::error("bad-sub-register", id, "this pseudo needs a sub-register index")
+    })
+}
+
+fn expand_copy(c: &mut Cursor<'_>, id: InstId) -> Outcome {
+    let (source, has_more) = (c[id][1], c[id].operands.len() > 2);
+    let is_identity = source.reg() == c[id][0].reg();
+    if c[id].defs().all(Operand::is_dead) || source.is_undef() || is_identity && has_more {
+        c.because(&NOTHING_TO_MOVE).set_opcode(id, op::KILL);
+        return Ok(());
+    }
+    if is_identity {
+        c.because(&NOTHING_TO_MOVE).erase(id);
+        return Ok(());
+    }
+    let to = physical(c, id, 0)?;
+    let last = insert_moves(c, id, to, source)?;
+    for operand in c[id].implicit().to_vec() {
+        // Killing a register that overlaps the destination would end the moves before the last.
+        let operand = operand.with_if(RegFlags::KILL, operand.is_kill() && !operand.overlaps(to));
+        c.because(&COPY_OPERANDS).add_operand(last, operand);
+    }
+    c.erase(id);
+    Ok(())
+}
+
+fn expand_subreg_to_reg(c: &mut Cursor<'_>, id: InstId) -> Outcome {
+    let (whole, source) = (physical(c, id, 0)?, c[id][2]);
+    let to = part(c, id, 0, sub_index(c, id, 3)?)?;
+    if c[id].defs().all(Operand::is_dead) || source.is(to) {
+        let mut c = c.because(&NOTHING_TO_MOVE);
+        c.set_opcode(id, op::KILL);
+        c.remove_operand(id.at(3));
+        c.remove_operand(id.at(1));
+        return Ok(());
+    }
+    let last = insert_moves(c, id, to, source)?;
+    c.because(&COPY_OPERANDS).add_operand(last, Operand::implicit_write(whole));
+    c.erase(id);
+    Ok(())
+}
+
+fn move_halves(c: &mut Cursor<'_>, id: InstId, opcode: Opcode) -> Outcome {
+    let whole = physical(c, id, 0)?;
+    for (half, shift) in [(sub::SUB0, 0), (sub::SUB1, 32)] {
+        let source = match c[id][1].imm() {
+            Some(value) => Operand::immediate(((value >> shift) as i32).into()),
+            None => Operand::read(part(c, id, 1, half)?),
+        };
+        let new =
+            NewInst::new(opcode).def(part(c, id, 0, half)?).operand(source).implicit_def(whole);
+        c.because(&HALVES).insert_before(id, new.replacing(id));
+    }
+    Ok(())
+}
+
+fn move_halves_with_dpp(c: &mut Cursor<'_>, id: InstId) -> Outcome {
+    for (half, shift) in [(sub::SUB0, 0), (sub::SUB1, 32)] {
+        let mut new = NewInst::new(op::V_MOV_B32_dpp).def(part(c, id, 0, half)?);
+        for index in [1, 2] {
+            new = match c[id][index].imm() {
+                Some(value) => new.imm(((value >> shift) as u32).into()),
+                None => new.reg(part(c, id, index, half)?),
+            };
+        }
+        let new = new.operands(c[id].explicit()[3..].iter().copied());
+        c.insert_before(id, new.replacing(id));
+    }
+    Ok(())
+}
+
+/// `S_GETPC_B64` gives the address of the next instruction, and a relocation counts from its own
+/// literal: 4 and 12 bytes further on. A bundle keeps those distances.
+fn add_to_program_counter(c: &mut Cursor<'_>, id: InstId) -> Outcome {
+    let get = NewInst::new(op::S_GETPC_B64).def(physical(c, id, 0)?);
+    let mut members = vec![c.insert_before(id, get)];
+    for (opcode, half, index, distance) in
+        [(op::S_ADD_U32, sub::SUB0, 1, 4), (op::S_ADDC_U32, sub::SUB1, 2, 12)]
+    {
+        let (half, mut symbol) = (part(c, id, 0, half)?, c[id][index]);
+        if let Value::Global { name, offset } = symbol.value() {
+            let flag = symbol.target_flag;
+            symbol = Value::Global { name, offset: offset.wrapping_add(distance) }.into();
+            symbol.target_flag = flag;
+        }
+        members.push(c.insert_before(id, NewInst::new(opcode).def(half).reg(half).operand(symbol)));
+    }
+    bundle(c, &members);
+    Ok(())
+}
+
+/// Whether it is one of the `*_INDIRECT_REG_*` pseudos, of which there is one for each width.
+fn is_indexed(opcode: Opcode) -> bool {
+    let families = [
+        op::S_INDIRECT_REG_WRITE_MOVREL_B32_V1..=op::S_INDIRECT_REG_WRITE_MOVREL_B64_V8,
+        op::V_INDIRECT_REG_READ_GPR_IDX_B32_V1..=op::V_INDIRECT_REG_WRITE_MOVREL_B32_V9,
+    ];
+    families.iter().any(|family| family.contains(&opcode))
+}
+
+fn expand_indexed(c: &mut Cursor<'_>, id: InstId) -> Outcome {
+    let opcode = c[id].opcode;
+    let is_write = c[id][1].is_tied();
+    let by_index_mode = opcode.is(Kind::VALU) && opcode.implicit_defs().any(|def| def == reg::M0);
+    let last = opcode.operand_count() - 1;
+    let (vector, element) = (physical(c, id, 1)?, part(c, id, 1, sub_index(c, id, last)?)?);
+    let read_vector = Operand::implicit_read(vector).with(c[id][1].flags & RegFlags::UNDEF);
+
+    let mut members = Vec::new();
+    if by_index_mode {
+        let mode = if is_write { INDEX_DESTINATION } else { INDEX_SOURCE };
+        let switch_on = NewInst::new(op::S_SET_GPR_IDX_ON).operand(c[id][last - 1]).imm(mode);
+        let switch_on = c.insert_before(id, switch_on);
+        // It replaces the part of M0 that matters.
+        c.set_flag(switch_on.at(3), RegFlags::UNDEF, true);
+        members.push(switch_on);
+    }
+    if is_write {
+        let mover = match (by_index_mode, opcode.is(Kind::VALU), element.dwords()) {
+            (true, ..) => op::V_MOV_B32_indirect_write,
+            (_, true, _) => op::V_MOVRELD_B32_e32,
+            (_, _, 1) => op::S_MOVRELD_B32,
+            _ => op::S_MOVRELD_B64,
+        };
+        let new = NewInst::new(mover).reg_with(element, RegFlags::UNDEF).operand(c[id][2]);
+        let new = c.insert_before(id, new.implicit_def(vector).operand(read_vector).replacing(id));
+        let count = c[new].operands.len();
+        c.tie(new, count - 2, count - 1);
+        members.push(new);
+    } else {
+        let new = NewInst::new(op::V_MOV_B32_indirect_read)
+            .def(physical(c, id, 0)?)
+            .reg_with(element, RegFlags::UNDEF);
+        members.push(c.insert_before(id, new.operand(read_vector).replacing(id)));
+    }
+    if by_index_mode {
+        members.push(c.insert_before(id, NewInst::new(op::S_SET_GPR_IDX_OFF)));
+        bundle(c, &members);
+    }
+    Ok(())
+}
