@@ -3,7 +3,11 @@
 //! A pass is a function over a cursor. It may trust that its input passed the verifier.
 
 mod late;
+mod liveness;
+mod lowering;
 mod pass;
+mod sets;
+mod shrink;
 mod table;
 
 pub use pass::{Analyses, Context, Fixes, Needs, Outcome, Pass};

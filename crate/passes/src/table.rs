@@ -1,13 +1,41 @@
 //! Every pass, in the order in which a pipeline first reaches it.
 
-use crate::{Analyses, Needs, Pass, late};
+use crate::{Analyses, Fixes, Needs, Pass, late, liveness, lowering};
 
 pub static PASSES: &[Pass] = &[
     // Booleans and moves to the vector unit.
 
     // Optimisation in SSA form.
-
+    Pass::new(
+        "si-shrink-instructions",
+        "Picks 32-bit encodings and forms that need no literal.",
+        crate::shrink::run,
+    )
+    .optimization()
+    .fixes(Fixes::IMPLICIT_OPS),
     // Leaving SSA form.
+    Pass::new(
+        "unreachable-mbb-elimination",
+        "Removes blocks that the entry cannot reach.",
+        liveness::unreachable::run,
+    ),
+    Pass::new(
+        "livevars",
+        "Marks each last read `killed` and each unread definition `dead`.",
+        liveness::variables::run,
+    )
+    .alias("require<live-vars>")
+    .needs(Needs::SSA)
+    .makes(Analyses::LIVE_VARIABLES)
+    .preserves(Analyses::LOOPS),
+    Pass::new(
+        "liveintervals",
+        "Computes live ranges by lane, which take over from `killed` flags.",
+        liveness::intervals::run,
+    )
+    .alias("require<live-intervals>")
+    .makes(Analyses::LIVE_INTERVALS)
+    .preserves(Analyses::all()),
     Pass::new(
         "machine-loops",
         "Finds the loops, whose back edges PHI elimination then leaves whole.",
@@ -16,6 +44,26 @@ pub static PASSES: &[Pass] = &[
     .alias("require<machine-loops>")
     .makes(Analyses::LOOPS)
     .preserves(Analyses::all()),
+    Pass::new(
+        "phi-node-elimination",
+        "Replaces each PHI by copies in its block and its predecessors.",
+        lowering::phis::run,
+    )
+    .preserves(Analyses::all()),
+    Pass::new(
+        "si-lower-control-flow",
+        "Turns divergent control flow into arithmetic on EXEC.",
+        lowering::control_flow::run,
+    )
+    .preserves(Analyses::LIVE_VARIABLES.union(Analyses::LIVE_INTERVALS)),
+    Pass::new(
+        "twoaddressinstruction",
+        "Gives tied operands one register, and turns REG_SEQUENCE into copies.",
+        lowering::two_address::run,
+    )
+    .alias("two-address-instruction")
+    .preserves(Analyses::all())
+    .fixes(Fixes::UNDEF_LANES),
     // Registers and the frame.
 
     // Final code.

@@ -8,6 +8,7 @@ pub mod constants;
 pub mod effects;
 pub mod legal;
 mod mask_ops;
+pub mod multiply_add;
 mod reserved;
 pub mod shrink;
 

@@ -2,10 +2,14 @@
 
 mod cfg;
 mod dominators;
+mod intervals;
 mod loops;
+mod slots;
 mod units;
 
 pub use cfg::{depth_first, post_order, reverse_post_order};
 pub use dominators::Dominators;
+pub use intervals::{Intervals, LiveRange, Segment};
 pub use loops::{Loop, LoopId, Loops};
+pub use slots::{Slot, Slots};
 pub use units::UnitSet;

@@ -1,0 +1,268 @@
+//! Live intervals: where each virtual register, and each group of its lanes, holds which value.
+
+use smallvec::SmallVec;
+use wavemir_isa::LaneMask;
+
+use super::{Slot, Slots, reverse_post_order};
+use crate::{BlockId, Function, SideTable, Site, VReg};
+
+/// From `start` up to, but without, `end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Segment {
+    pub start: Slot,
+    pub end: Slot,
+    /// The value's number: the slot of its definition, or of the block start where values merge.
+    pub value: Slot,
+}
+
+/// Sorted, and without overlaps.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LiveRange(pub SmallVec<[Segment; 1]>);
+
+impl LiveRange {
+    pub fn segment_at(&self, slot: Slot) -> Option<&Segment> {
+        self.0
+            .get(self.0.partition_point(|segment| segment.end <= slot))
+            .filter(|segment| segment.start <= slot)
+    }
+
+    pub fn value_at(&self, slot: Slot) -> Option<Slot> {
+        self.segment_at(slot).map(|segment| segment.value)
+    }
+
+    /// Whether the value that reaches the instruction at this slot goes no further.
+    pub fn ends_at(&self, slot: Slot) -> bool {
+        self.segment_at(slot.base()).is_some_and(|segment| segment.end.base() == slot.base())
+    }
+
+    /// Whether nothing reads the value defined at this slot.
+    pub fn is_dead(&self, def: Slot) -> bool {
+        self.segment_at(def).is_some_and(|segment| segment.end == def.dead())
+    }
+}
+
+/// A definition or read of the lanes in question.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Event {
+    slot: Slot,
+    kind: EventKind,
+    block: BlockId,
+}
+
+/// In the order in which they happen at one slot.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum EventKind {
+    Read,
+    /// `undef %0.sub0 = …` leaves the other lanes with no value.
+    Forget,
+    Write,
+}
+
+#[derive(Clone, Copy, Default)]
+struct BlockState {
+    /// The other fields are stale unless this is the current round.
+    round: u32,
+    is_live_in: bool,
+    is_live_out: bool,
+    /// `Some` if the block writes or forgets the lanes, with the value that it leaves.
+    leaves: Option<Option<Slot>>,
+    enters: Option<Slot>,
+}
+
+/// Computes ranges on demand. The cost of one follows its size, not that of the function.
+///
+/// Lanes are live only where a definition reaches them and a read lies ahead.
+pub struct Intervals {
+    pub slots: Slots,
+    order: SideTable<BlockId, u32>,
+    states: SideTable<BlockId, BlockState>,
+    round: u32,
+    events: Vec<Event>,
+    touched: Vec<BlockId>,
+}
+
+impl Intervals {
+    pub fn new(f: &Function) -> Self {
+        let mut order = SideTable::filled_with(u32::MAX);
+        reverse_post_order(f)
+            .into_iter()
+            .zip(0..)
+            .for_each(|(block, position)| order[block] = position);
+        let (states, events, touched) = Default::default();
+        Self { slots: Slots::new(f), order, states, round: 0, events, touched }
+    }
+
+    /// The slot at which the operand is written, or read. A PHI reads at the end of a predecessor.
+    pub fn slot_of(&self, f: &Function, site: Site) -> (Slot, BlockId) {
+        let (inst, operand) = (&f[site.inst], &f[site]);
+        let predecessor = inst
+            .operands
+            .get(site.index + 1)
+            .and_then(|next| next.block())
+            .filter(|_| inst.is_phi());
+        let is_early = operand.is_early_clobber()
+            || operand.tied_to().is_some_and(|def| inst[def].is_early_clobber());
+        match predecessor {
+            Some(block) => (self.slots.end_of(block), block),
+            None if is_early => (self.slots.of(site.inst).early(), inst.block),
+            None => (self.slots.of(site.inst).register(), inst.block),
+        }
+    }
+
+    /// The range of the register as a whole. Writing a part of it reads the rest.
+    pub fn whole(&mut self, f: &Function, reg: VReg) -> LiveRange {
+        self.events.clear();
+        for site in f.defs(reg).chain(f.uses(reg)) {
+            let (slot, block) = self.slot_of(f, site);
+            let kinds =
+                [(f[site].reads_value(), EventKind::Read), (f[site].is_def(), EventKind::Write)];
+            self.events.extend(kinds.into_iter().filter(|kind| kind.0).map(|(_, kind)| Event {
+                slot,
+                kind,
+                block,
+            }));
+        }
+        self.solve(f)
+    }
+
+    /// A range for each group of lanes that the operands tell apart.
+    pub fn by_lanes(&mut self, f: &Function, reg: VReg) -> SmallVec<[(LaneMask, LiveRange); 1]> {
+        let mut groups: SmallVec<[LaneMask; 8]> =
+            SmallVec::from_slice(&[f[reg].class().map_or(LaneMask::ALL, |class| class.lanes())]);
+        for lanes in f
+            .defs(reg)
+            .chain(f.uses(reg))
+            .filter(|&site| f[site].sub.is_part())
+            .map(|site| f[site].sub.lanes())
+        {
+            groups = groups
+                .iter()
+                .flat_map(|&group| [group & lanes, group & !lanes])
+                .filter(|group| group.any())
+                .collect();
+        }
+        groups.sort_unstable();
+        groups.into_iter().map(|lanes| (lanes, self.of_lanes(f, reg, lanes))).collect()
+    }
+
+    /// The range of lanes that are always written together.
+    pub fn of_lanes(&mut self, f: &Function, reg: VReg, lanes: LaneMask) -> LiveRange {
+        self.events.clear();
+        for site in f.defs(reg).chain(f.uses(reg)) {
+            let operand = &f[site];
+            let kind = match (operand.is_def(), operand.sub.lanes().overlaps(lanes)) {
+                (true, true) => EventKind::Write,
+                (true, false) if operand.is_undef() => EventKind::Forget,
+                (false, true) if operand.reads_value() => EventKind::Read,
+                _ => continue,
+            };
+            let (slot, block) = self.slot_of(f, site);
+            self.events.push(Event { slot, kind, block });
+        }
+        self.solve(f)
+    }
+
+    fn state(&mut self, block: BlockId) -> &mut BlockState {
+        let state = &mut self.states[block];
+        if state.round != self.round {
+            *state = BlockState { round: self.round, ..BlockState::default() };
+            self.touched.push(block);
+        }
+        state
+    }
+
+    fn solve(&mut self, f: &Function) -> LiveRange {
+        self.round += 1;
+        self.touched.clear();
+        self.events.sort_unstable();
+        let mut entered = Vec::new();
+        for index in 0..self.events.len() {
+            let Event { slot, kind, block } = self.events[index];
+            let state = self.state(block);
+            match kind {
+                EventKind::Write => state.leaves = Some(Some(slot)),
+                EventKind::Forget => state.leaves = Some(None),
+                EventKind::Read if state.leaves.is_some() || state.is_live_in => {}
+                EventKind::Read => {
+                    state.is_live_in = true;
+                    entered.push(block);
+                }
+            }
+        }
+        if !entered.is_empty() {
+            self.spread_backward(f, &mut entered);
+            self.number_values(f, entered);
+        }
+        self.segments()
+    }
+
+    fn spread_backward(&mut self, f: &Function, entered: &mut Vec<BlockId>) {
+        let mut done = 0;
+        while let Some(&block) = entered.get(done) {
+            done += 1;
+            for predecessor in f[block].preds() {
+                let state = self.state(predecessor);
+                state.is_live_out = true;
+                if state.leaves.is_none() && !std::mem::replace(&mut state.is_live_in, true) {
+                    entered.push(predecessor);
+                }
+            }
+        }
+    }
+
+    fn number_values(&mut self, f: &Function, mut entered: Vec<BlockId>) {
+        entered.sort_unstable_by_key(|&block| self.order[block]);
+        let mut has_changed = true;
+        while std::mem::take(&mut has_changed) {
+            for &block in &entered {
+                let merged = Some(self.slots.start_of(block));
+                let mut arriving = f[block].preds().filter_map(|from| {
+                    self.states[from].leaves.unwrap_or(self.states[from].enters)
+                });
+                let first = arriving.next();
+                let stays_merged = self.states[block].enters == merged;
+                let value = if stays_merged || arriving.any(|other| Some(other) != first) {
+                    merged
+                } else {
+                    first
+                };
+                has_changed |= std::mem::replace(&mut self.states[block].enters, value) != value;
+            }
+        }
+    }
+
+    fn segments(&mut self) -> LiveRange {
+        self.touched.sort_unstable_by_key(|&block| self.slots.start_of(block));
+        let (mut range, mut events) = (LiveRange::default(), self.events.iter().peekable());
+        let mut push = |segment: Segment| match range.0.last_mut() {
+            Some(last) if last.end == segment.start && last.value == segment.value => {
+                last.end = segment.end
+            }
+            _ if segment.start < segment.end => range.0.push(segment),
+            _ => {}
+        };
+        for &block in &self.touched {
+            let (state, start) = (self.states[block], self.slots.start_of(block));
+            let mut open = state.enters.map(|value| Segment { start, end: start, value });
+            while let Some(&Event { slot, kind, .. }) = events.next_if(|event| event.block == block)
+            {
+                match (kind, &mut open) {
+                    (EventKind::Read, Some(segment)) => segment.end = slot.max(segment.end),
+                    (EventKind::Read, None) => {}
+                    (_, Some(segment)) if segment.start.base() == slot.base() => {}
+                    _ => {
+                        let written = Segment { start: slot, end: slot.dead(), value: slot };
+                        std::mem::replace(&mut open, (kind == EventKind::Write).then_some(written))
+                            .into_iter()
+                            .for_each(&mut push);
+                    }
+                }
+            }
+            let end = |segment: Segment| {
+                if state.is_live_out { self.slots.end_of(block) } else { segment.end }
+            };
+            open.into_iter().for_each(|segment| push(Segment { end: end(segment), ..segment }));
+        }
+        range
+    }
+}

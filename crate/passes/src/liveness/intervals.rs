@@ -1,0 +1,110 @@
+//! `liveintervals`: computes live ranges, which take over from `killed` flags.
+
+use rustc_hash::FxHashMap;
+use wavemir_mir::analysis::{Intervals, LiveRange, Slot, UnitSet};
+use wavemir_mir::{Cursor, Reason, RegFlags, Site, VReg};
+use wavemir_target::Reserved;
+
+use super::variables::NEVER_READ;
+use crate::sets::DisjointSets;
+use crate::{Context, Outcome};
+
+pub const INTERVALS_REPLACE_KILLS: Reason = Reason::new(
+    "intervals-replace-kills",
+    "The live interval of {reg} now says where it ends, so its kill flags are cleared rather than kept up to date.",
+);
+const NOTHING_TO_KEEP: Reason = Reason::new(
+    "nothing-to-keep",
+    "No other lane of {reg} is live here, so this partial write reads nothing.",
+);
+const UNCONNECTED_VALUE: Reason = Reason::new(
+    "unconnected-value",
+    "This value never meets the register's others, so it gets a register of its own.",
+);
+
+pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
+    let mut intervals = Intervals::new(f);
+    for reg in f.vregs() {
+        let range = intervals.whole(f, reg);
+        f.because(&INTERVALS_REPLACE_KILLS).clear_kills(reg);
+        if mark_definitions(f, &intervals, reg, &range) && f.defs(reg).nth(1).is_some() {
+            split_unconnected(&mut f.because(&UNCONNECTED_VALUE), &intervals, reg, &range);
+        }
+    }
+    clear_argument_kills(&mut f.because(&INTERVALS_REPLACE_KILLS));
+    Ok(())
+}
+
+/// Gives whether any definition is dead.
+fn mark_definitions(
+    f: &mut Cursor<'_>,
+    intervals: &Intervals,
+    reg: VReg,
+    range: &LiveRange,
+) -> bool {
+    let mut has_dead = false;
+    for site in f.defs(reg).collect::<smallvec::SmallVec<[Site; 4]>>() {
+        let (slot, _) = intervals.slot_of(f, site);
+        let is_head = !f[site.inst].is_bundled;
+        if is_head && f[site].sub.is_part() && range.value_at(slot.base()).is_none() {
+            f.because(&NOTHING_TO_KEEP).set_flag(site, RegFlags::UNDEF, true);
+        }
+        if range.is_dead(slot) {
+            has_dead = true;
+            f.because(&NEVER_READ).set_flag(
+                site,
+                if is_head { RegFlags::DEAD } else { RegFlags::empty() },
+                true,
+            );
+        }
+    }
+    has_dead
+}
+
+/// Gives each set of values that flow into one another a register. The newest keeps the old one.
+pub fn split_unconnected(f: &mut Cursor<'_>, intervals: &Intervals, reg: VReg, range: &LiveRange) {
+    let slots = &intervals.slots;
+    let mut numbers = FxHashMap::<Slot, usize>::default();
+    for segment in &range.0 {
+        let next = numbers.len();
+        numbers.entry(segment.value).or_insert(next);
+    }
+    let mut sets = DisjointSets::new(numbers.len());
+    for segment in range.0.iter().filter(|segment| segment.start == segment.value) {
+        let sources: Vec<Slot> = match slots.block_starting_at(segment.start) {
+            Some(block) => f[block].preds().map(|predecessor| slots.end_of(predecessor)).collect(),
+            None => vec![segment.start],
+        };
+        for earlier in sources.into_iter().filter_map(|slot| range.value_at(slot.previous())) {
+            sets.join(numbers[&segment.value], numbers[&earlier]);
+        }
+    }
+    let mut regs = FxHashMap::default();
+    for site in f.mentions(reg).collect::<Vec<_>>() {
+        let (slot, _) = intervals.slot_of(f, site);
+        let takes_result =
+            f[site].is_def() || f[site].is_debug() || f[site].is_undef() && f[site].is_tied();
+        let Some(value) = range.value_at(if takes_result { slot } else { slot.previous() }) else {
+            continue;
+        };
+        let is_first = regs.is_empty();
+        let own = *regs
+            .entry(sets.find(numbers[&value]))
+            .or_insert_with(|| if is_first { reg } else { f.new_vreg_like(reg) });
+        f.set_reg(site, own);
+    }
+}
+
+/// The ranges of the entry block's live-ins are computed at once; other physical ones only on demand.
+fn clear_argument_kills(f: &mut Cursor<'_>) {
+    let mut arguments = UnitSet::default();
+    f.entry().into_iter().for_each(|entry| {
+        f[entry].live_ins.iter().for_each(|live_in| arguments.insert(live_in.reg))
+    });
+    arguments.subtract(Reserved::of(f).units());
+    let sites = f.all_insts().flat_map(|inst| f.sites(inst));
+    let kills = sites.filter(|&site| {
+        f[site].is_kill() && f[site].phys().is_some_and(|reg| arguments.overlaps(reg))
+    });
+    kills.collect::<Vec<_>>().into_iter().for_each(|site| f.set_flag(site, RegFlags::KILL, false));
+}

@@ -1,0 +1,7 @@
+//! The analyses that edit: they rewrite `killed` and `dead` to match the code.
+
+pub mod flags;
+pub mod intervals;
+mod physical;
+pub mod unreachable;
+pub mod variables;

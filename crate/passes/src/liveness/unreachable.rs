@@ -1,0 +1,54 @@
+//! Removes the blocks that the entry cannot reach, and PHIs that are left with one input.
+
+use wavemir_isa::op;
+use wavemir_mir::analysis::depth_first;
+use wavemir_mir::{BlockId, Cursor, IdSet, InstId, NewInst, Reason};
+
+use crate::{Context, Outcome};
+
+const UNREACHABLE: Reason =
+    Reason::new("unreachable-block", "No path from the entry reaches this block.");
+const SINGLE_INPUT: Reason =
+    Reason::new("single-input-phi", "The PHI had one input left, which now stands for its result.");
+
+pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
+    let reached: IdSet<BlockId> = depth_first(f).into_iter().collect();
+    let (kept, lost): (Vec<_>, Vec<_>) = f.blocks().partition(|&block| reached.contains(block));
+    lost.iter().for_each(|&block| f.because(&UNREACHABLE).erase_block(block));
+    for block in kept {
+        for phi in f.phis(block).collect::<Vec<_>>() {
+            let stale =
+                f[phi].phi_inputs().filter(|input| f[input.2].is_erased).map(|input| input.0);
+            for index in stale.collect::<Vec<_>>().into_iter().rev() {
+                f.because(&UNREACHABLE).remove_operand(phi.at(index + 1));
+                f.because(&UNREACHABLE).remove_operand(phi.at(index));
+            }
+            if f[phi].operands.len() == 3 {
+                fold(&mut f.because(&SINGLE_INPUT), phi);
+            }
+        }
+    }
+    f.renumber_blocks();
+    Ok(())
+}
+
+fn fold(f: &mut Cursor<'_>, phi: InstId) {
+    let (result, input) = (f[phi][0], f[phi][1]);
+    let (Some(to), Some(from)) = (result.virt(), input.virt()) else { return };
+    if to == from {
+        return;
+    }
+    if input.sub.is_whole()
+        && f[to].class().is_some_and(|class| f.constrain_class(from, class).is_some())
+        && !input.is_undef()
+    {
+        f.replace_reg(to, from);
+    } else {
+        let at = f.after_phis(f[phi].block);
+        f.insert(
+            at,
+            NewInst::new(op::COPY).def(to).operand(input).location(f[phi].location).replacing(phi),
+        );
+    }
+    f.erase(phi);
+}

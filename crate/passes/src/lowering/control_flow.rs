@@ -1,0 +1,274 @@
+//! `si-lower-control-flow`: turns the structured pseudos into arithmetic on EXEC, and branches.
+
+use rustc_hash::FxHashSet;
+use wavemir_isa::{Kind, Opcode, PhysReg, op, reg};
+use wavemir_mir::ir::CallingConv;
+use wavemir_mir::{
+    At, BlockId, Cursor, Function, IdSet, InstId, NewInst, Operand, Reason, Reg, RegFlags,
+};
+use wavemir_target::{MaskOps, Reserved};
+
+use super::mask_cleanup::{fold_repeated_masks, remove_redundant_restores};
+use crate::liveness::intervals::INTERVALS_REPLACE_KILLS;
+use crate::{Analyses, Context, Outcome};
+
+const IF: Reason = Reason::new(
+    "lower-if",
+    "SI_IF saves EXEC, keeps the lanes whose condition holds, and skips the block if none is left.",
+);
+const ELSE: Reason = Reason::new(
+    "lower-else",
+    "SI_ELSE turns on the lanes that skipped the first branch, and turns off those that took it.",
+);
+const BREAK: Reason = Reason::new(
+    "lower-break",
+    "SI_IF_BREAK adds the active lanes whose condition holds to those that have left the loop.",
+);
+const LOOP: Reason = Reason::new(
+    "lower-loop",
+    "SI_LOOP turns off the lanes that have left the loop, and repeats it while any remain.",
+);
+const END: Reason = Reason::new(
+    "lower-end",
+    "SI_END_CF turns the saved lanes back on, before anything else in the block runs.",
+);
+
+pub(super) struct Lowering {
+    pub ops: &'static MaskOps,
+    pub exec: PhysReg,
+    pub alive: Analyses,
+    /// Blocks that may turn lanes off for good.
+    killing: IdSet<BlockId>,
+    /// Registers that hold all of EXEC as it was before an SI_IF.
+    pub whole_masks: FxHashSet<Reg>,
+    pub restores: Vec<InstId>,
+}
+
+pub fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
+    let demotes = f.ir.calling_conv == CallingConv::Pixel;
+    let kills = |inst: &InstId| match f[*inst].opcode {
+        op::SI_KILL_I1_TERMINATOR | op::SI_KILL_F32_COND_IMM_TERMINATOR => true,
+        opcode => opcode == op::SI_DEMOTE_I1 && demotes,
+    };
+    let mut lowering = Lowering {
+        ops: MaskOps::of(&f.target),
+        exec: f.target.exec(),
+        alive: context.alive,
+        killing: f.all_insts().filter(kills).map(|inst| f[inst].block).collect(),
+        whole_masks: FxHashSet::default(),
+        restores: Vec::new(),
+    };
+    let is_pseudo = |opcode| {
+        matches!(
+            opcode,
+            op::SI_IF
+                | op::SI_ELSE
+                | op::SI_IF_BREAK
+                | op::SI_LOOP
+                | op::SI_END_CF
+                | op::SI_WATERFALL_LOOP
+        )
+    };
+    for inst in f.all_insts().filter(|&inst| is_pseudo(f[inst].opcode)).collect::<Vec<_>>() {
+        let (block, before) = (f[inst].block, f[inst].prev);
+        lowering.lower(f, inst);
+        fold_repeated_masks(f, before.or(f[block].first), lowering.exec);
+    }
+    remove_redundant_restores(f, &lowering);
+    Ok(())
+}
+
+fn before_jump(f: &Function, from: InstId) -> At {
+    At::before_or_end(
+        f.forward_from(Some(from)).find(|&inst| f[inst].opcode == op::S_BRANCH),
+        f[from].block,
+    )
+}
+
+/// A part of the pseudo, with its debug location.
+fn part(f: &Function, pseudo: InstId, opcode: Opcode) -> NewInst {
+    NewInst::new(opcode).location(f[pseudo].location)
+}
+
+fn result(f: &Function, pseudo: InstId) -> Operand {
+    f[pseudo][0].without(RegFlags::DEAD | RegFlags::RENAMABLE)
+}
+
+impl Lowering {
+    fn lower(&mut self, f: &mut Cursor<'_>, inst: InstId) {
+        let first_new = f.inst_id_count();
+        let (reason, lower): (_, fn(&mut Self, &mut Cursor<'_>, InstId)) = match f[inst].opcode {
+            op::SI_IF => (&IF, Self::lower_if),
+            op::SI_ELSE => (&ELSE, Self::lower_else),
+            op::SI_IF_BREAK => (&BREAK, Self::lower_break),
+            op::SI_LOOP => (&LOOP, Self::lower_loop),
+            op::SI_END_CF => (&END, Self::lower_end),
+            _ => return f.set_opcode(inst, op::S_CBRANCH_EXECNZ),
+        };
+        lower(self, &mut f.because(reason), inst);
+        f.because(reason).erase(inst);
+        if self.alive.contains(Analyses::LIVE_INTERVALS) {
+            let sites =
+                (first_new..f.inst_id_count()).flat_map(|index| f.sites(InstId::from_index(index)));
+            for site in sites.filter(|&site| f[site].virt().is_some()).collect::<Vec<_>>() {
+                f.because(&INTERVALS_REPLACE_KILLS).set_flag(site, RegFlags::KILL, false);
+            }
+        }
+    }
+
+    /// Whether only an SI_END_CF reads the mask, and no lane is killed on the way there.
+    /// Then all of EXEC can be saved, rather than only the lanes that skip the block.
+    fn may_save_whole_mask(&self, f: &Function, inst: InstId) -> bool {
+        let reader = f[inst][0]
+            .virt()
+            .and_then(|mask| f.only_use(mask))
+            .filter(|site| f[site.inst].opcode == op::SI_END_CF);
+        let Some(end) = reader.map(|site| f[site.inst].block) else { return false };
+        if self.killing.iter().next().is_none() {
+            return true;
+        }
+        let (mut seen, mut work) =
+            (FxHashSet::from_iter([end]), f[f[inst].block].succs().collect::<Vec<_>>());
+        while let Some(block) = work.pop() {
+            if seen.insert(block) {
+                if self.killing.contains(block) {
+                    return false;
+                }
+                work.extend(f[block].succs());
+            }
+        }
+        true
+    }
+
+    fn lower_if(&mut self, f: &mut Cursor<'_>, inst: InstId) {
+        let (class, saves_whole) = (f.target.bool_class(), self.may_save_whole_mask(f, inst));
+        let saved = if saves_whole { result(f, inst) } else { Operand::write(f.new_vreg(class)) };
+        let (taken, saved_reg) = (f.new_vreg(class), saved.reg().unwrap_or(Reg::NONE));
+        self.whole_masks.insert(saved_reg);
+        f.insert_before(
+            inst,
+            part(f, inst, op::COPY).operand(saved).reg(self.exec).implicit_def(self.exec),
+        );
+        f.insert_before(
+            inst,
+            part(f, inst, self.ops.and)
+                .def(taken)
+                .reg(saved_reg)
+                .operand(f[inst][1])
+                .dead(reg::SCC),
+        );
+        if !saves_whole {
+            let is_scc_dead = f[inst].defs().any(|def| def.is(reg::SCC) && def.is_dead());
+            let skipped =
+                part(f, inst, self.ops.xor).operand(result(f, inst)).reg(taken).reg(saved_reg);
+            f.insert_before(inst, if is_scc_dead { skipped.dead(reg::SCC) } else { skipped });
+        }
+        f.insert_before(inst, part(f, inst, self.ops.mov_term).def(self.exec).killed(taken));
+        f.insert(before_jump(f, inst), part(f, inst, op::S_CBRANCH_EXECZ).operand(f[inst][2]));
+    }
+
+    fn lower_else(&mut self, f: &mut Cursor<'_>, inst: InstId) {
+        let (first_lanes, mask) = (f.new_vreg(f.target.bool_class()), result(f, inst));
+        f.insert(
+            At::Start(f[inst].block),
+            part(f, inst, self.ops.or_save_exec).def(first_lanes).operand(f[inst][1]),
+        );
+        f.insert_before(
+            inst,
+            part(f, inst, self.ops.and).operand(mask).reg(self.exec).reg(first_lanes),
+        );
+        f.insert_before(
+            inst,
+            part(f, inst, self.ops.xor_term)
+                .def(self.exec)
+                .reg(self.exec)
+                .reg(mask.reg().unwrap_or(Reg::NONE)),
+        );
+        f.insert(before_jump(f, inst), part(f, inst, op::S_CBRANCH_EXECZ).operand(f[inst][2]));
+    }
+
+    fn lower_break(&mut self, f: &mut Cursor<'_>, inst: InstId) {
+        let mut leaving = f[inst][1];
+        // A vector compare in this block has already left the inactive lanes clear.
+        let def = leaving.virt().and_then(|condition| f.unique_def(condition));
+        if !def.is_some_and(|def| f[def].block == f[inst].block && f[def].is(Kind::VALU)) {
+            let active = f.new_vreg(f.target.bool_class());
+            f.insert_before(
+                inst,
+                part(f, inst, self.ops.and).def(active).reg(self.exec).operand(leaving),
+            );
+            leaving = Operand::read(active);
+        }
+        f.insert_before(
+            inst,
+            part(f, inst, self.ops.or)
+                .operand(result(f, inst))
+                .operand(leaving)
+                .operand(f[inst][2]),
+        );
+    }
+
+    fn lower_loop(&mut self, f: &mut Cursor<'_>, inst: InstId) {
+        f.insert_before(
+            inst,
+            part(f, inst, self.ops.and_not_term).def(self.exec).reg(self.exec).operand(f[inst][0]),
+        );
+        f.insert(before_jump(f, inst), part(f, inst, op::S_CBRANCH_EXECNZ).operand(f[inst][1]));
+    }
+
+    /// If the mask is made in this block, the block is cut there, so that spills still come first.
+    fn lower_end(&mut self, f: &mut Cursor<'_>, inst: InstId) {
+        let mask = f[inst][0];
+        let is_made_here = mask.reg().is_some_and(|mask| {
+            f.backward_from(f[inst].prev).any(|earlier| f.modifies(earlier, mask))
+        });
+        let (opcode, at) = if is_made_here {
+            (self.ops.or_term, At::Before(inst))
+        } else {
+            (self.ops.or, At::Start(f[inst].block))
+        };
+        if let Some(rest) = f[inst].next.filter(|_| is_made_here) {
+            split_block(f, rest);
+        }
+        self.restores
+            .push(f.insert(at, part(f, inst, opcode).def(self.exec).reg(self.exec).operand(mask)));
+    }
+}
+
+/// Moves the instructions from `first` on to a new block, which lists the registers live into it.
+fn split_block(f: &mut Cursor<'_>, first: InstId) {
+    let block = f[first].block;
+    let rest = f.new_block(Some(block));
+    f.move_tail(first, At::End(rest));
+    f.transfer_successors(block, rest);
+    f.add_successor(block, rest);
+    let mut live: Vec<PhysReg> = f[rest]
+        .succs()
+        .flat_map(|next| f[next].live_ins.iter().map(|live_in| live_in.reg))
+        .collect();
+    for inst in f.insts_reversed(rest) {
+        let is_written = |reg: PhysReg| f.modifies(inst, reg);
+        let parts = |reg: PhysReg| {
+            if is_written(reg) {
+                reg.dword_regs().filter(|&part| !is_written(part)).collect()
+            } else {
+                vec![reg]
+            }
+        };
+        live = live.into_iter().flat_map(parts).collect();
+        for reg in f[inst].uses().filter(|operand| operand.reads_value()).filter_map(Operand::phys)
+        {
+            if !live.contains(&reg) {
+                live.push(reg);
+            }
+        }
+    }
+    let reserved = Reserved::of(f);
+    for &reg in live.iter().filter(|&&reg| {
+        !reserved.contains(reg) && !live.iter().any(|&whole| whole != reg && whole.contains(reg))
+    }) {
+        if !f[rest].is_live_in(reg) {
+            f.add_live_in(rest, reg);
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Removes the mask arithmetic that lowering control flow makes redundant.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+use wavemir_isa::{Kind, PhysReg, Trait, op, reg};
+use wavemir_mir::{
+    At, BlockId, Cursor, Function, IdSet, InstId, NewInst, Operand, Reason, RegFlags,
+};
+use wavemir_target::branch;
+use wavemir_target::classes::is_sgpr_operand;
+
+use super::control_flow::Lowering;
+use crate::Analyses;
+use crate::liveness::variables::Liveness;
+
+const REPEATED_MASK: Reason = Reason::new(
+    "repeated-mask",
+    "The same mask was applied twice, so this instruction now reads {reg} directly, and takes over its last read.",
+);
+const OUTER_RESTORE: Reason = Reason::new(
+    "outer-restore",
+    "{related} restores all of EXEC before anything depends on it, so the inner restore is not needed.",
+);
+
+/// Rewrites `x & (x & y)` as `x & y`, and likewise for OR, from `first` to the end of its block.
+pub fn fold_repeated_masks(f: &mut Cursor<'_>, first: Option<InstId>, exec: PhysReg) {
+    let mut next = first;
+    while let Some(inst) = next {
+        if matches!(f[inst].opcode, op::S_AND_B64 | op::S_OR_B64 | op::S_AND_B32 | op::S_OR_B32) {
+            fold(&mut f.because(&REPEATED_MASK), inst, exec);
+        }
+        next = f[inst].next;
+    }
+}
+
+/// What a source is made of: itself, the source of a copy, or both sources of the same operation.
+fn ingredients(f: &Function, inst: InstId, index: usize, exec: PhysReg) -> SmallVec<[Operand; 3]> {
+    let Some(reg) = f[inst][index].virt() else { return SmallVec::from_slice(&[f[inst][index]]) };
+    let keeps_exec = |other: InstId| {
+        !f.modifies(other, reg::EXEC) || f[other].is_copy() && !f[other][0].is(exec)
+    };
+    let is_transparent = |&def: &InstId| {
+        let is_full_copy = f[def].is_copy() && f[def][0].sub.is_whole() && f[def][1].sub.is_whole();
+        let is_alike =
+            f[def].block == f[inst].block && (is_full_copy || f[def].opcode == f[inst].opcode);
+        is_alike
+            && f.forward_from(Some(def)).find(|&other| other == inst || !keeps_exec(other))
+                == Some(inst)
+    };
+    let sources =
+        f.unique_def(reg).filter(is_transparent).into_iter().flat_map(|def| f[def].explicit());
+    sources
+        .filter(|source| source.is_use() && (source.virt().is_some() || source.is(exec)))
+        .copied()
+        .collect()
+}
+
+fn fold(f: &mut Cursor<'_>, inst: InstId, exec: PhysReg) {
+    let mut all = ingredients(f, inst, 1, exec);
+    let nested = if all.len() == 1 { 2 } else { 1 };
+    all.extend(ingredients(f, inst, 2, exec));
+    let (&[a, b, c], Some(inner)) = (all.as_slice(), f[inst][nested].virt()) else { return };
+    let other = match (a.is_identical_to(&b), a.is_identical_to(&c), b.is_identical_to(&c)) {
+        (true, _, _) => c,
+        (_, true, _) => b,
+        (_, _, true) => a,
+        _ => return,
+    };
+    let Some(def) = f.unique_def(inner) else { return };
+    f.remove_operand(inst.at(nested));
+    let site = f.add_operand(inst, other);
+    // It is now read later than before, so an earlier kill moves here.
+    let passed: Vec<InstId> =
+        f.forward_from(Some(def)).take_while(|&earlier| earlier != inst).collect();
+    if let Some(reg) = other.virt()
+        && let Some(&killer) = passed.iter().find(|&&earlier| f[earlier].kills(reg))
+    {
+        f.clear_kills_in(killer, reg);
+        f.set_flag(site, RegFlags::KILL, true);
+    }
+    if f.all_uses(inner).next().is_none() {
+        f.erase(def);
+    }
+}
+
+fn may_read_exec(f: &Function, id: InstId) -> bool {
+    let inst = &f[id];
+    if inst.is_copy_like() {
+        return !is_sgpr_operand(f, &inst[0]) || inst.reads(reg::EXEC);
+    }
+    !inst.has(Trait::META)
+        && (inst.has(Trait::CALL) || !inst.is(Kind::SALU) || inst.reads(reg::EXEC))
+}
+
+/// The next instruction that depends on EXEC, looking through blocks with one successor.
+fn next_exec_reader(f: &Function, after: InstId) -> Option<InstId> {
+    let (mut block, mut first, mut seen) = (f[after].block, f[after].next, FxHashSet::default());
+    loop {
+        if let Some(reader) = f.forward_from(first).find(|&inst| may_read_exec(f, inst)) {
+            return Some(reader);
+        }
+        let &[only] = f[block].successors.as_slice() else { return None };
+        if !seen.insert(block) {
+            return None;
+        }
+        (block, first) = (only.block, f[only.block].first);
+    }
+}
+
+pub fn remove_redundant_restores(f: &mut Cursor<'_>, lowering: &Lowering) {
+    let restores: IdSet<InstId> = lowering.restores.iter().copied().collect();
+    let mut liveness = Liveness::default();
+    for &restore in lowering.restores.iter().rev() {
+        let restores_all = |&outer: &InstId| {
+            let mask = restores.contains(outer).then(|| f[outer][2].virt()).flatten();
+            mask.is_some_and(|mask| {
+                f.unique_def(mask).is_some() && lowering.whole_masks.contains(&mask.into())
+            })
+        };
+        let Some(outer) = next_exec_reader(f, restore).filter(restores_all) else { continue };
+        let mut f = f.because(OUTER_RESTORE.about(outer));
+        f.erase(restore);
+        if let Some(mask) =
+            f[restore][2].virt().filter(|_| lowering.alive.contains(Analyses::LIVE_VARIABLES))
+        {
+            liveness
+                .mark(&mut f, mask, &|f, a, b| f.forward_from(f[a].next).any(|later| later == b));
+        }
+        let block = f[restore].block;
+        remove_if_empty(&mut f, block);
+    }
+}
+
+fn remove_if_empty(f: &mut Cursor<'_>, block: BlockId) {
+    let is_empty = f.insts(block).all(|inst| f[inst].is_debug() || f[inst].opcode == op::S_BRANCH);
+    let Some(successor) = f[block]
+        .succs()
+        .next()
+        .filter(|&successor| is_empty && successor != block && f[block].prev.is_some())
+    else {
+        return;
+    };
+    let falls_in = |&from: &BlockId| {
+        let ends_open = || f[from].last.is_none_or(|last| !f[last].has(Trait::BARRIER));
+        f[from].has_successor(block)
+            && branch::analyze(f, from).map_or_else(ends_open, |branches| branches.jump.is_none())
+    };
+    let fell_from = f[block].prev.filter(falls_in);
+    while let Some(&from) = f[block].predecessors.last() {
+        f.redirect_branches(from, block, successor);
+    }
+    f.erase_block(block);
+    if let Some(from) = fell_from.filter(|&from| f[from].next != Some(successor)) {
+        f.insert(At::End(from), NewInst::new(op::S_BRANCH).block(successor));
+    }
+}

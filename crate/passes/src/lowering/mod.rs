@@ -1,0 +1,6 @@
+//! The passes that take a function out of SSA form.
+
+pub mod control_flow;
+mod mask_cleanup;
+pub mod phis;
+pub mod two_address;

@@ -1,0 +1,92 @@
+//! Turns `REG_SEQUENCE` into a copy to each part of its result.
+
+use wavemir_isa::{LaneMask, SubReg, op};
+use wavemir_mir::analysis::Intervals;
+use wavemir_mir::{Cursor, InstId, NewInst, Reason, RegFlags, Site, VReg};
+
+use crate::liveness::variables::NEVER_READ;
+use crate::{Analyses, Context, Fixes};
+
+const FIRST_PART: Reason = Reason::new(
+    "first-part",
+    "REG_SEQUENCE became copies to parts of {reg}. The first has no earlier value to keep, so it is `undef`.",
+);
+const KILL_ON_LAST_COPY: Reason = Reason::new(
+    "kill-on-last-copy",
+    "{reg} fills several parts, so its kill moves to the last of the copies.",
+);
+const UNDEFINED_LANE: Reason = Reason::new(
+    "undefined-lane",
+    "The REG_SEQUENCE had an `undef` input for this part of {reg}, so no copy writes it. A read of lanes with no definition must be `undef`.",
+);
+
+/// Gives the first of the instructions that take its place.
+pub fn lower(f: &mut Cursor<'_>, inst: InstId, context: &Context) -> InstId {
+    let (result, count) = (f[inst][0], f[inst].operands.len());
+    let part = |f: &Cursor<'_>, input: usize| {
+        f[inst][input + 1].imm().and_then(SubReg::from_index).unwrap_or_default()
+    };
+    let inputs = (1..count.saturating_sub(1)).step_by(2);
+    if inputs.clone().all(|input| f[inst][input].is_undef()) {
+        f.truncate_operands(inst, 1);
+        f.set_opcode(inst, op::IMPLICIT_DEF);
+        return inst;
+    }
+    let has_intervals = context.alive.contains(Analyses::LIVE_INTERVALS);
+    let lanes = |is_undef| {
+        inputs
+            .clone()
+            .filter(|&input| f[inst][input].is_undef() == is_undef)
+            .fold(LaneMask::NONE, |all, input| all | part(f, input).lanes())
+    };
+    let (undefined, defined) = (lanes(true), lanes(false));
+    if let Some(reg) = result.virt().filter(|_| {
+        has_intervals && undefined.any() && !context.reverted.contains(Fixes::UNDEF_LANES)
+    }) {
+        mark_readers(&mut f.because(UNDEFINED_LANE.about(inst)), inst, reg, [undefined, defined]);
+    }
+    let (mut first, mut last) = (None, inst);
+    for input in inputs.clone() {
+        let source = f[inst][input];
+        if source.is_undef() {
+            continue;
+        }
+        let again = inputs.clone().find(|&later| {
+            source.is_kill() && later > input && f[inst][later].reg() == source.reg()
+        });
+        if let Some(later) = again {
+            f.because(&KILL_ON_LAST_COPY).set_flag(inst.at(later), RegFlags::KILL, true);
+            f.because(&KILL_ON_LAST_COPY).set_flag(inst.at(input), RegFlags::KILL, false);
+        }
+        let def = result.with_sub(part(f, input)).without(RegFlags::all() - RegFlags::DEF);
+        last = f.insert_before(inst, NewInst::new(op::COPY).operand(def).operand(f[inst][input]));
+        if first.is_none() {
+            f.because(&FIRST_PART).set_flag(last.at(0), RegFlags::UNDEF, true);
+            first = Some(last);
+        }
+    }
+    if has_intervals && result.is_dead() {
+        f.because(&NEVER_READ).set_flag(last.at(0), RegFlags::DEAD, true);
+    }
+    f.erase(inst);
+    first.unwrap_or(last)
+}
+
+/// Marks the reads of this value that take undefined lanes only.
+fn mark_readers(
+    f: &mut Cursor<'_>,
+    sequence: InstId,
+    reg: VReg,
+    [undefined, defined]: [LaneMask; 2],
+) {
+    let is_hole = |sub: SubReg| {
+        sub.is_part() && sub.lanes().overlaps(undefined) && !sub.lanes().overlaps(defined)
+    };
+    let mut readers: Vec<Site> = f.uses(reg).filter(|&site| is_hole(f[site].sub)).collect();
+    if f.defs(reg).nth(1).is_some() && !readers.is_empty() {
+        let mut intervals = Intervals::new(f);
+        let (range, value) = (intervals.whole(f, reg), intervals.slots.of(sequence).register());
+        readers.retain(|site| range.value_at(intervals.slots.of(site.inst)) == Some(value));
+    }
+    readers.into_iter().for_each(|site| f.set_flag(site, RegFlags::UNDEF, true));
+}

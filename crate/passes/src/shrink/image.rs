@@ -1,0 +1,32 @@
+//! Image instructions whose separate address registers turn out to be consecutive.
+
+use wavemir_isa::{OpName, Opcode, PhysReg, RegFile};
+use wavemir_mir::{Cursor, InstId, Operand, Reason, RegFlags};
+
+const JOINED: Reason = Reason::new(
+    "joined-addresses",
+    "The address registers are consecutive, so one tuple names them. It is `killed` or `undef` only if all of them were.",
+);
+
+pub fn join_addresses(f: &mut Cursor<'_>, inst: InstId) -> Option<()> {
+    let (first, end) = (f[inst].index_of(OpName::Vaddr0)?, f[inst].index_of(OpName::Srsrc)?);
+    let addresses = &f[inst].operands[first..end];
+    let (base, mut dwords) = (addresses.first()?.phys()?.number(), 0);
+    for address in addresses {
+        dwords += address.phys().filter(|reg| reg.number() == base + dwords)?.dwords();
+    }
+    let padded = if dwords > 12 { 16 } else { dwords };
+    let tuple = PhysReg::tuple(RegFile::Vgpr, base, padded).filter(|_| base + padded <= 256)?;
+    // LLVM relates the two forms only by their names.
+    let (stem, generation) = f[inst].opcode.name().split_once("_nsa")?;
+    let resized = stem.rsplit_once("_V").map(|(stem, _)| format!("{stem}_V{padded}{generation}"));
+    let opcode = Opcode::from_name(&resized.unwrap_or_else(|| format!("{stem}_sa{generation}")))?;
+    let joined = Operand::read(tuple)
+        .with_if(RegFlags::UNDEF, addresses.iter().all(Operand::is_undef))
+        .with_if(RegFlags::KILL, padded == dwords && addresses.iter().all(Operand::is_kill));
+    let mut f = f.because(&JOINED);
+    f.set_opcode(inst, opcode);
+    f.set_operand(inst.at(first), joined);
+    (first + 1..end).for_each(|_| _ = f.remove_operand(inst.at(first + 1)));
+    Some(())
+}

@@ -1,0 +1,87 @@
+//! `si-shrink-instructions`: picks shorter encodings.
+//!
+//! Before allocation, many short forms are out of reach, since they need VCC or a result that is
+//! also a source. Then it leaves hints for the allocator, and takes those forms in its second run.
+
+mod image;
+mod scalar;
+mod swap;
+mod vector;
+
+use wavemir_isa::{Generation, Kind, Target, Trait, op};
+use wavemir_mir::{Cursor, InstId, Operand, Reason, Reg};
+use wavemir_target::constants::is_inline_32;
+
+use crate::{Context, Outcome};
+
+const INLINE_TWIN: Reason = Reason::new(
+    "inline-twin",
+    "The constant is an inline one reversed or inverted, so it needs no literal.",
+);
+
+pub fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
+    let mut block = f.entry();
+    while let Some(current) = block {
+        let mut next = f[current].first;
+        while let Some(inst) = next {
+            next = f[inst].next;
+            if !f[inst].is_bundled {
+                next = shrink(f, inst, context).or(next);
+            }
+        }
+        block = f[current].next;
+    }
+    Ok(())
+}
+
+/// Gives the instruction to go on with, if that is not simply the next.
+fn shrink(f: &mut Cursor<'_>, inst: InstId, context: &Context) -> Option<InstId> {
+    let (opcode, generation) = (f[inst].opcode, f.target.generation());
+    match opcode {
+        op::V_MOV_B32_e32 if f[inst][1].is_imm() && f.properties.no_vregs => {
+            use_inline_twin(f, inst)
+        }
+        op::V_MOV_B32_e32 | op::V_MOV_B16_t16_e32 | op::COPY if generation >= Generation::Gfx9 => {
+            return swap::form(f, inst);
+        }
+        op::S_MOV_B32 => scalar::shrink_move(f, inst),
+        op::S_ADD_I32 | op::S_MUL_I32 => scalar::shrink_arithmetic(f, inst),
+        op::S_AND_B32 | op::S_OR_B32 | op::S_XOR_B32 => scalar::shrink_logic(f, inst),
+        _ if opcode.is(Kind::VOP3) => vector::shrink(f, inst, context),
+        _ if opcode.is(Kind::SOPC)
+            && opcode.has(Trait::COMPARE)
+            && generation < Generation::Gfx12 =>
+        {
+            scalar::shrink_compare(f, inst)
+        }
+        _ if opcode.is(Kind::MIMG) && generation >= Generation::Gfx10 && f.properties.no_vregs => {
+            _ = image::join_addresses(f, inst)
+        }
+        _ => {}
+    }
+    None
+}
+
+/// The operand's value, if it is a constant that needs a 32-bit literal.
+fn literal(target: &Target, operand: &Operand) -> Option<i32> {
+    operand.imm().map(|value| value as i32).filter(|&value| !is_inline_32(target, value))
+}
+
+/// `S_NOT_B32` is not among the choices, since it writes SCC.
+fn use_inline_twin(f: &mut Cursor<'_>, inst: InstId) {
+    let Some(value) = literal(&f.target, &f[inst][1]) else { return };
+    let twins = match f[inst].opcode {
+        op::S_MOV_B32 => &[(op::S_BREV_B32, value.reverse_bits())][..],
+        _ => &[(op::V_NOT_B32_e32, !value), (op::V_BFREV_B32_e32, value.reverse_bits())],
+    };
+    if let Some(&(opcode, twin)) = twins.iter().find(|twin| is_inline_32(&f.target, twin.1)) {
+        f.because(&INLINE_TWIN).set_opcode(inst, opcode);
+        f.because(&INLINE_TWIN).set_imm(inst.at(1), twin.into());
+    }
+}
+
+fn hint(f: &mut Cursor<'_>, reg: Reg, wanted: Reg) {
+    if let Some(reg) = reg.virt() {
+        f.vreg_mut(reg).hint = Some(wanted);
+    }
+}

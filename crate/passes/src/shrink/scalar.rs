@@ -1,0 +1,113 @@
+//! Scalar forms that need no literal: 16-bit constants, single bits and inverted masks.
+
+use wavemir_isa::{OpcodeMap, op::*, reg};
+use wavemir_mir::{Cursor, InstFlags, InstId, Reason, RegFlags};
+use wavemir_target::commute::commute;
+use wavemir_target::constants::is_inline_32;
+
+use super::{hint, literal, use_inline_twin};
+
+const SHORT_CONSTANT: Reason = Reason::new(
+    "short-constant",
+    "The constant fits the 16 bits of a SOPK instruction, so it needs no literal.",
+);
+const SINGLE_BIT: Reason = Reason::new(
+    "single-bit",
+    "The mask changes one bit and nothing reads SCC, so a bit-set does the job. It does not write SCC.",
+);
+const INVERTED_MASK: Reason =
+    Reason::new("inverted-mask", "The inverse of the mask is an inline constant.");
+
+fn signed_short(f: &Cursor<'_>, inst: InstId, index: usize) -> Option<i64> {
+    literal(&f.target, &f[inst][index]).filter(|&value| i16::try_from(value).is_ok()).map(i64::from)
+}
+
+pub fn shrink_move(f: &mut Cursor<'_>, inst: InstId) {
+    match signed_short(f, inst, 1) {
+        _ if f[inst][0].phys().is_none() => {}
+        Some(value) => {
+            f.because(&SHORT_CONSTANT).set_opcode(inst, S_MOVK_I32);
+            f.because(&SHORT_CONSTANT).set_imm(inst.at(1), value);
+        }
+        None => use_inline_twin(f, inst),
+    }
+}
+
+/// Whether the result is the first source's register. If that is yet to be chosen, asks for it.
+fn works_in_place(f: &mut Cursor<'_>, inst: InstId) -> bool {
+    let (Some(result), Some(source)) = (f[inst][0].reg(), f[inst][1].reg()) else { return false };
+    if result.is_virtual() {
+        hint(f, result, source);
+        hint(f, source, result);
+    }
+    result.is_physical() && result == source
+}
+
+pub fn shrink_arithmetic(f: &mut Cursor<'_>, inst: InstId) {
+    // Having swapped the sources, llc leaves the rest to its next run.
+    if !f[inst][1].is_reg() && f[inst][2].is_reg() && commute(f, inst) {
+        return;
+    }
+    if works_in_place(f, inst)
+        && let Some(value) = signed_short(f, inst, 2)
+    {
+        let mut f = f.because(&SHORT_CONSTANT);
+        f.set_opcode(inst, if f[inst].opcode == S_MUL_I32 { S_MULK_I32 } else { S_ADDK_I32 });
+        f.set_imm(inst.at(2), value);
+        f.tie(inst, 0, 1);
+    }
+}
+
+pub fn shrink_logic(f: &mut Cursor<'_>, inst: InstId) {
+    shrink_mask(f, inst);
+    if f[inst].opcode == S_OR_B32 && f[inst].flags.contains(InstFlags::DISJOINT) {
+        shrink_arithmetic(f, inst);
+    }
+}
+
+fn shrink_mask(f: &mut Cursor<'_>, inst: InstId) {
+    let Some(mask) = literal(&f.target, &f[inst][2]) else { return };
+    let (changed, bit_set, inverted) = match f[inst].opcode {
+        S_AND_B32 => (!mask as u32, S_BITSET0_B32, S_ANDN2_B32),
+        S_OR_B32 => (mask as u32, S_BITSET1_B32, S_ORN2_B32),
+        _ => (0, S_XOR_B32, S_XNOR_B32),
+    };
+    let dead_scc = f[inst].find_def(reg::SCC).filter(|&index| f[inst][index].is_dead());
+    if let Some(scc) = dead_scc.filter(|_| changed.is_power_of_two()) {
+        if works_in_place(f, inst) {
+            let (source, mut f) = (f[inst][1].without(RegFlags::RENAMABLE), f.because(&SINGLE_BIT));
+            f.set_opcode(inst, bit_set);
+            f.remove_operand(inst.at(scc));
+            f.set_imm(inst.at(1), changed.trailing_zeros().into());
+            f.set_operand(inst.at(2), source);
+            f.tie(inst, 0, 2);
+        }
+    } else if is_inline_32(&f.target, !mask) && works_in_place(f, inst) {
+        f.because(&INVERTED_MASK).set_opcode(inst, inverted);
+        f.because(&INVERTED_MASK).set_imm(inst.at(2), (!mask as u32).into());
+    }
+}
+
+pub fn shrink_compare(f: &mut Cursor<'_>, inst: InstId) {
+    if !f[inst][0].is_reg() {
+        commute(f, inst);
+    }
+    let Some(short) = f[inst].opcode.map(OpcodeMap::SOPKOp).filter(|_| f[inst][0].is_reg()) else {
+        return;
+    };
+    let signed = signed_short(f, inst, 1);
+    let unsigned = f[inst][1]
+        .imm()
+        .filter(|&value| u16::try_from(value).is_ok() && literal(&f.target, &f[inst][1]).is_some());
+    let (opcode, value) = match short {
+        S_CMPK_EQ_U32 if signed.is_some() => (S_CMPK_EQ_I32, signed),
+        S_CMPK_LG_U32 if signed.is_some() => (S_CMPK_LG_I32, signed),
+        S_CMPK_EQ_U32 | S_CMPK_LG_U32 | S_CMPK_GT_U32 | S_CMPK_GE_U32 | S_CMPK_LT_U32
+        | S_CMPK_LE_U32 => (short, unsigned),
+        _ => (short, signed),
+    };
+    if let Some(value) = value {
+        f.because(&SHORT_CONSTANT).set_opcode(inst, opcode);
+        f.because(&SHORT_CONSTANT).set_imm(inst.at(1), value);
+    }
+}

@@ -1,0 +1,172 @@
+//! From VOP3 to the 32-bit vector forms.
+
+use wavemir_isa::{Kind, OpName, OperandType, RegFile, Trait, feature, op, reg};
+use wavemir_mir::{Cursor, Function, InstId, NewInst, Operand, Reason, Reg, RegFlags};
+use wavemir_target::classes::is_vgpr_operand;
+use wavemir_target::commute::commute;
+use wavemir_target::constants::is_inline_at;
+use wavemir_target::legal::is_operand_legal;
+use wavemir_target::multiply_add::constant_forms;
+use wavemir_target::shrink::{can_shrink, insert_short_form, short_opcode};
+
+use super::hint;
+use crate::{Context, Fixes};
+
+const SHORT_FORM: Reason = Reason::new(
+    "short-form",
+    "The 32-bit form has no field for a carry or a compare result, and uses VCC implicitly instead.",
+);
+const SWAPPED: Reason = Reason::new(
+    "swapped-sources",
+    "The sources were swapped, since only the first of a 32-bit form may be a constant or an SGPR.",
+);
+const EXTRA_IMPLICIT: Reason = Reason::new(
+    "extra-implicit",
+    "{reg} was an implicit operand beyond those of the old opcode, so it carries over.",
+);
+const EVERY_IMPLICIT: Reason = Reason::new(
+    "every-implicit",
+    "With the implicit-ops fix reverted, every implicit operand is copied, although the new opcode has {reg} of its own.",
+);
+const UNREAD_VCC: Reason = Reason::new(
+    "unread-vcc",
+    "The explicit result was dead, so the implicit definition of {reg} that replaces it is too.",
+);
+const FOLDED_LITERAL: Reason = Reason::new(
+    "folded-literal",
+    "The 32-bit form can hold a literal, so it takes the constant in place of {reg}.",
+);
+const UNREAD_CARRY: Reason =
+    Reason::new("unread-carry", "Nothing reads the carry, so it goes to the null register.");
+
+pub fn shrink(f: &mut Cursor<'_>, inst: InstId, context: &Context) {
+    if constant_forms(&f.target, f[inst].opcode).is_some() {
+        return shrink_multiply_add(f, inst);
+    }
+    let fits = short_opcode(&f.target, f[inst].opcode).is_some()
+        && (can_shrink(f, inst) || commute(&mut f.because(&SWAPPED), inst) && can_shrink(f, inst));
+    let Some(short) = short_opcode(&f.target, f[inst].opcode).filter(|_| fits) else {
+        return discard_unread_carry(f, inst);
+    };
+    let result = f[inst].named(OpName::Sdst).copied();
+    let condition = f[inst]
+        .named(OpName::Src2)
+        .copied()
+        .filter(|_| result.is_some() || short == op::V_CNDMASK_B32_e32);
+    let (vcc, mut uses_vcc) = (Reg::from(f.target.vcc()), true);
+    for mask in result.into_iter().chain(condition) {
+        uses_vcc &= mask.is(vcc);
+        mask.reg().into_iter().for_each(|reg| hint(f, reg, vcc));
+    }
+    let is_compare_of_registers = short.is(Kind::VOPC) && result.is_none() && f[inst][0].is_reg();
+    // Where VOP3 takes literals too, the early run has nothing to gain.
+    let is_early = f.target.has(feature::VOP3_LITERAL) && !f.properties.no_vregs;
+    if !uses_vcc || is_compare_of_registers || is_early || !reaches_half_registers(f, inst) {
+        return;
+    }
+    let new = insert_short_form(&mut f.because(&SHORT_FORM), inst, short);
+    let (carried, reason) = match context.reverted.contains(Fixes::IMPLICIT_OPS) {
+        true => (f[inst].implicit(), &EVERY_IMPLICIT),
+        false => (f[inst].extra_operands(), &EXTRA_IMPLICIT),
+    };
+    for operand in carried
+        .iter()
+        .copied()
+        .filter(|operand| operand.is_implicit() || operand.is_mask())
+        .collect::<Vec<_>>()
+    {
+        f.because(reason).add_operand(new, operand);
+    }
+    if let Some(index) =
+        f[new].find_def(vcc).filter(|_| result.is_some_and(|result| result.is_dead()))
+    {
+        f.because(&UNREAD_VCC).set_flag(new.at(index), RegFlags::DEAD, true);
+    }
+    f.because(&SHORT_FORM).erase(inst);
+    if !fold_constant(f, new) && commute(&mut f.because(&SWAPPED), new) && !fold_constant(f, new) {
+        commute(f, new);
+    }
+}
+
+/// The 32-bit forms of 16-bit opcodes name only the first 128 VGPRs.
+fn reaches_half_registers(f: &Function, inst: InstId) -> bool {
+    let is_high = |operand: &Operand| {
+        operand.phys().is_some_and(|reg| reg.file() == RegFile::Vgpr && reg.number() >= 128)
+    };
+    !(f.target.has(feature::TRUE16)
+        && f[inst].has(Trait::TRUE16)
+        && f[inst].explicit().iter().any(is_high))
+}
+
+fn fold_constant(f: &mut Cursor<'_>, inst: InstId) -> bool {
+    let Some(index) = f[inst].index_of(OpName::Src0) else { return false };
+    let Some(reg) = f[inst][index].virt() else { return false };
+    let Some(def) = f.unique_def(reg).filter(|&def| f[def].has(Trait::MOVE_IMM)) else {
+        return false;
+    };
+    let Some(&value) = f[def]
+        .operands
+        .get(1)
+        .filter(|value| value.is_imm() || value.is_frame() || value.is_global())
+    else {
+        return false;
+    };
+    let is_legal = is_operand_legal(f, inst, index, &value);
+    if is_legal {
+        f.because(&FOLDED_LITERAL).set_operand(inst.at(index), value);
+        if !f.is_used(reg) {
+            f.because(&FOLDED_LITERAL).erase(def);
+        }
+    }
+    is_legal
+}
+
+fn discard_unread_carry(f: &mut Cursor<'_>, inst: InstId) {
+    let carry = f[inst]
+        .index_of(OpName::Sdst)
+        .filter(|&index| f[inst][index].virt().is_some_and(|reg| !f.is_used(reg)));
+    if let Some(index) = carry.filter(|_| f.target.has(feature::GFX10_3_INSTS)) {
+        let null = f.target.by_wave(reg::SGPR_NULL, reg::SGPR_NULL64);
+        f.because(&UNREAD_CARRY).set_reg(inst.at(index), null);
+    }
+}
+
+/// A multiply-add with a literal has a form that is a word shorter.
+fn shrink_multiply_add(f: &mut Cursor<'_>, id: InstId) {
+    let inst = &f[id];
+    let Some(forms) = constant_forms(&f.target, inst.opcode) else { return };
+    let is_modifier = |ty| matches!(ty, OperandType::Modifiers | OperandType::Immediate);
+    let has_modifiers = inst
+        .opcode
+        .operands()
+        .zip(&inst.operands)
+        .any(|(info, operand)| is_modifier(info.ty()) && operand.imm() != Some(0));
+    if has_modifiers
+        || !f.target.has(feature::VOP3_LITERAL)
+        || !f.properties.no_vregs
+        || !reaches_half_registers(f, id)
+    {
+        return;
+    }
+    let [Some(a), Some(b), Some(c)] =
+        [OpName::Src0, OpName::Src1, OpName::Src2].map(|name| inst.index_of(name))
+    else {
+        return;
+    };
+    let is_literal =
+        |index: usize| inst[index].is_imm() && !is_inline_at(&f.target, inst, index, &inst[index]);
+    let is_vgpr = |index: usize| is_vgpr_operand(f, &inst[index]);
+    let (opcode, suits_second): (_, &dyn Fn(usize) -> bool) = match (is_literal(c), is_vgpr(c)) {
+        (true, _) => (forms.added, &is_vgpr),
+        (_, true) => (forms.multiplied, &is_literal),
+        _ => return,
+    };
+    let Some(order) = [[0, a, b, c], [0, b, a, c]].into_iter().find(|order| suits_second(order[2]))
+    else {
+        return;
+    };
+    let new = NewInst::new(opcode).flags(inst.flags).operands(order.map(|index| inst[index]));
+    let new =
+        if order[1] == a { new.operands(inst.implicit().iter().copied()).complete() } else { new };
+    f.replace(id, new);
+}
