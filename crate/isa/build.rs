@@ -13,6 +13,12 @@ fn main() {
     {
         write_index(list);
     }
+    pack_names("opcodes");
+    for (column, row) in
+        [("map-keys", 1), ("register-order", 1), ("register-encoding", 1), ("unit-runs", 5)]
+    {
+        pack_differences(column, row);
+    }
     let pseudos = pseudo_opcodes();
     write_constants("opcodes", "Opcode", |number, name| pseudos[number].then(|| name.into()));
     write_constants("registers", "PhysReg", |_, name| {
@@ -63,6 +69,27 @@ fn write_index(list: &str) {
     }
     save(&format!("{list}.lengths"), lengths);
     save(&format!("{list}.blocks"), blocks);
+}
+
+/// See src/packed.rs for this form and the next.
+fn pack_names(list: &str) {
+    let (mut packed, mut last) = (Vec::new(), String::new());
+    for name in names(list) {
+        let shared = name.bytes().zip(last.bytes()).take_while(|(a, b)| a == b).count();
+        packed.push(u8::try_from(128 + last.len() - shared).expect("a name under 128 bytes"));
+        packed.extend(&name.as_bytes()[shared..]);
+        last = name;
+    }
+    save(&format!("{list}.packed"), packed);
+}
+
+fn pack_differences(column: &str, row: u8) {
+    let bytes = fs::read(format!("data/{column}.bin")).expect("a column");
+    let cells = bytes.as_chunks().0.iter().map(|&cell| u16::from_le_bytes(cell));
+    let above = std::iter::repeat_n(0, row.into()).chain(cells.clone());
+    let differences =
+        cells.zip(above).flat_map(|(cell, above)| cell.wrapping_sub(above).to_le_bytes());
+    save(&format!("{column}.packed"), [row].into_iter().chain(differences).collect::<Vec<_>>());
 }
 
 fn write_constants(list: &str, kind: &str, spell: impl Fn(usize, &str) -> Option<String>) {

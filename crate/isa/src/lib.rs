@@ -4,6 +4,7 @@
 
 mod opcode;
 mod operand;
+mod packed;
 mod regclass;
 mod register;
 mod subreg;

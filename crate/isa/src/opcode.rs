@@ -2,12 +2,13 @@
 
 use bitflags::bitflags;
 
+use crate::packed::{Packed, packed};
 use crate::table::{Column, Names, Rows, data, names, partition_point, rows, shown_by_name};
 use crate::{OpName, OperandInfo, PhysReg};
 
 include!(concat!(env!("OUT_DIR"), "/maps.rs"));
 
-static NAMES: Names = names!("opcodes");
+static NAMES: Packed<Names> = packed!(crate::packed::names, "opcodes", names!("opcodes"));
 static FLAGS: Column<u16> = data!("opcode-flags");
 static TRAITS: Column<u64> = data!("traits");
 static KINDS: Column<u64> = data!("kinds");
@@ -20,7 +21,9 @@ static IMPLICIT_DEFS: Rows<u16> = rows!("implicit-defs");
 static IMPLICIT_USES: Rows<u16> = rows!("implicit-uses");
 static SIZE: Column<u8> = data!("opcode-size");
 static IMAGE: Column<u16> = data!("opcode-image");
-static MAP_KEYS: Rows<u16> = rows!("map-keys");
+static MAP_STARTS: Column<u32> = data!("map-keys", ".starts");
+static MAP_KEYS: Packed<Column<u16>> =
+    packed!(crate::packed::differences, "map-keys", data!("map-keys"));
 static MAP_STEPS: Column<u16> = data!("map-steps");
 
 bitflags! {
@@ -271,7 +274,7 @@ impl Opcode {
 
     /// The related opcode, such as the 32-bit form of a 64-bit one. The GPU may lack it.
     pub fn map(self, map: OpcodeMap) -> Option<Self> {
-        self.look_up(MAP_KEYS, MAP_STEPS, map as usize)
+        self.look_up(Rows { starts: MAP_STARTS, items: *MAP_KEYS }, MAP_STEPS, map as usize)
     }
 
     pub(crate) fn look_up(self, keys: Rows<u16>, steps: Column<u16>, row: usize) -> Option<Self> {

@@ -71,6 +71,14 @@ function scrollTo(view: EditorView, position: number, margin: number): void {
   view.scrollDOM.scrollTo(0, top - margin);
 }
 
+/** A register's name in the views, from its name in the editor, or the other way round. */
+function rename(store: Store, name: string | undefined, from: "written" | "shown"): string | undefined {
+  const to = from === "written" ? "shown" : "written";
+  const pairs = store.result.peek()?.timeline?.renumbered ?? [];
+  // A register that a pass made may have a number that the text uses for another.
+  return pairs.find((pair) => pair[from] === name)?.[to] ?? (pairs.some((pair) => pair[to] === name) ? undefined : name);
+}
+
 function mount(
   parent: HTMLElement,
   store: Store,
@@ -108,7 +116,7 @@ function mount(
       );
       const inst = insts.find(Boolean) || 0;
       store.select(
-        token ? { inst, register: line.text.slice(token.from, token.to) } : inst ? { inst } : null,
+        token ? { inst, register: rename(store, line.text.slice(token.from, token.to), "written") ?? "" } : inst ? { inst } : null,
       );
     }
   }
@@ -187,7 +195,7 @@ function mount(
       lineIn("after", result?.step ?? 0) || lineIn("before", (result?.step ?? 0) - 1),
       view.state.doc.lines,
     );
-    const effects = [emphasise.of({ line, register: selection?.register })];
+    const effects = [emphasise.of({ line, register: rename(store, selection?.register, "shown") })];
     // This may be a reply to the editor's own update, during which it takes no other.
     queueMicrotask(() => {
       view.dispatch({ effects });

@@ -43,6 +43,8 @@ export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Elem
   const current =
     exact >= 0 ? exact : findings.findIndex(chosen && "code" in chosen ? sameProblem : isAtOperand);
 
+  const renumbered = result?.timeline?.renumbered[0];
+
   function pick(index: number): void {
     const finding = findings[index];
     if (!finding || !result) return;
@@ -77,6 +79,11 @@ export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Elem
           {note}
         </p>
       ))}
+      {renumbered && (
+        <p class="note">
+          Registers are numbered by first mention, as llc does: the input's {renumbered.written} is {renumbered.shown} in the views.
+        </p>
+      )}
       <div class="columns">
         {findings.length > 0 ? (
           <Rows

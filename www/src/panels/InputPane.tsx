@@ -75,6 +75,7 @@ export function InputPane(): JSX.Element {
       </div>
       {!compare && <Lesson />}
       {!compare && <RunLines />}
+      <LogBar />
       {compare && <h3 class="caption">Before, or a whole -print-after-all log</h3>}
       <div class="text" data-field="text">
         <Editor
@@ -96,6 +97,24 @@ export function InputPane(): JSX.Element {
         </>
       )}
     </section>
+  );
+}
+
+/** A log is compared, not run. This takes the dump on show out of it, to run passes on. */
+function LogBar(): JSX.Element | null {
+  const store = useStore();
+  const result = store.result.value;
+  if (!result?.timeline || !store.inspection.value.isLog) return null;
+  const extract = (text: string): void => store.begin({ ...ANOTHER_FILE, text, compare: false, passes: [] }, "edited");
+  return (
+    <div class="bar">
+      <span class="grow muted">
+        A log of {result.timeline.steps.length} dumps. {!store.get("gpu") && "Pick its GPU to verify them."}
+      </span>
+      <button type="button" onClick={() => store.query(result, "mir", [result.step]).then(extract).catch(store.complain)}>
+        Edit this dump
+      </button>
+    </div>
   );
 }
 

@@ -22,8 +22,6 @@ interface Props {
   skip?: (index: number) => boolean;
   /** Returns whether it handled the key. */
   onKey?: (key: string) => boolean;
-  /** Drawn over the rows from `first` up to `end`. */
-  overlay?: (first: number, end: number) => ComponentChildren;
 }
 
 /** A list of which only the visible rows exist, so that 100,000 cost no more than 50. */
@@ -37,9 +35,11 @@ export function Rows(props: Props): JSX.Element {
   useLayoutEffect(() => {
     const element = ref.current;
     if (!element || current < 0 || !isVisible) return;
+    const margin = element.clientHeight > 8 * ROW_HEIGHT ? 2 * ROW_HEIGHT : 0;
     const offset = current * ROW_HEIGHT - element.scrollTop;
-    const overshoot = offset < 0 ? offset : Math.max(0, offset + ROW_HEIGHT - element.clientHeight);
-    const isNear = Math.abs(overshoot) <= 2 * ROW_HEIGHT;
+    const below = offset + ROW_HEIGHT + margin - element.clientHeight;
+    const overshoot = offset < margin ? offset - margin : Math.max(0, below);
+    const isNear = Math.abs(overshoot) <= 3 * ROW_HEIGHT;
     element.scrollTop += isNear ? overshoot : offset - element.clientHeight / 3;
   }, [current, isVisible]);
 
@@ -115,7 +115,6 @@ export function Rows(props: Props): JSX.Element {
             {props.row(index)}
           </div>
         ))}
-        {props.overlay?.(first, end)}
       </div>
     </div>
   );

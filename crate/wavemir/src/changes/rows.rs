@@ -8,7 +8,7 @@ use crate::line;
 
 /// The longest run of `pairs`, which ascend in their second halves, that ascends in its first too.
 pub fn longest_ordered(pairs: &[(u32, u32)]) -> Vec<(u32, u32)> {
-    if pairs.is_sorted_by_key(|pair| pair.0) {
+    if pairs.is_sorted_by(|a, b| a.0 < b.0) {
         return pairs.to_vec();
     }
     // `ends[n]` is the pair with the smallest first half that ends a run of n + 1.

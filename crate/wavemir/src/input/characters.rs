@@ -26,7 +26,7 @@ pub fn decode(bytes: &[u8]) -> (Cow<'_, str>, Option<&'static str>) {
 
 const BOM: &str = "Skipped a byte order mark.";
 const LINE_ENDS: &str = "Read CR and CRLF as line ends.";
-const TABS: &str = "Read tabs as spaces.";
+pub const TABS: &str = "Read tabs as spaces.";
 const SPACES: &str = "Read no-break and other special spaces as plain ones.";
 const INVISIBLE: &str = "Skipped invisible characters.";
 const COLOURS: &str = "Skipped terminal colour codes.";
@@ -49,7 +49,14 @@ pub fn simplify<'a>(text: &'a str, notes: &mut Vec<String>) -> Option<Rewrite<'a
             _ if at < done => continue,
             '\r' => {
                 (in_string, in_comment) = (false, false);
-                (if text[at + 1..].starts_with(['\r', '\n']) { "" } else { "\n" }, LINE_ENDS)
+                (
+                    if ["\n", "\r\n"].iter().any(|end| text[at + 1..].starts_with(end)) {
+                        ""
+                    } else {
+                        "\n"
+                    },
+                    LINE_ENDS,
+                )
             }
             '\n' | '"' | ';' => {
                 in_comment = character != '\n' && (in_comment || (character == ';' && !in_string));
@@ -61,7 +68,16 @@ pub fn simplify<'a>(text: &'a str, notes: &mut Vec<String>) -> Option<Rewrite<'a
             '\u{feff}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{ad}' | '\u{1a}' => {
                 ("", INVISIBLE)
             }
-            '\t' => ("        ", TABS),
+            '\t' if text[..at]
+                .bytes()
+                .rev()
+                .take(64)
+                .take_while(|&byte| byte != b'\n')
+                .all(|byte| byte.is_ascii_whitespace()) =>
+            {
+                ("        ", TABS)
+            }
+            '\t' => (" ", TABS),
             '\u{1b}' => {
                 let Some(code) = text[at + 1..].strip_prefix('[') else { continue };
                 let digits =

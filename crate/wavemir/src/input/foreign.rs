@@ -103,7 +103,6 @@ fn is_old_syntax(line: &str) -> bool {
                 && is_physical(pair[1])
                 && (pair[0] == "liveins:" || !pair[1].contains("gpr")))
                 || (is_physical(pair[0]) && !pair[0].contains([':', '.']) && pair[1] == "=")
-                || (pair[0] == "COPY" && is_physical(pair[1]))
         })
 }
 

@@ -71,7 +71,10 @@ impl<'a> Source<'a> {
         {
             source.apply(stage);
         }
-        if !has_dumps(source.text()) {
+        if has_dumps(source.text()) {
+            // llc writes tabs after slot indexes.
+            source.notes.retain(|note| note != characters::TABS);
+        } else {
             source.is_bare = layout::is_bare(source.text());
             source.apply(if source.is_bare {
                 |text, notes| Some(layout::wrap(text, notes))

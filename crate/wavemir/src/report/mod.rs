@@ -46,6 +46,13 @@ data! {
         pub wave_size: u32,
         /// The input, then one step for each pass.
         pub steps: Vec<Step>,
+        /// Virtual registers are numbered by first mention, as in llc. These got another number.
+        pub renumbered: Vec<Renumbering>,
+    }
+
+    pub struct Renumbering {
+        pub written: String,
+        pub shown: String,
     }
 
     pub struct Step {

@@ -115,6 +115,7 @@ impl Comparison {
             gpu: String::new(),
             wave_size: 0,
             steps: Vec::new(),
+            renumbered: Vec::new(),
         };
         let (mut state, mut last) = (StepState::Unchecked, Vec::new());
         for (index, (printout, stage)) in printouts.iter().zip(&self.stages).enumerate() {

@@ -3,9 +3,10 @@
 //! A session keeps counts for every step, and the function itself for just one, the focus. Asking
 //! about another step runs the passes again, which costs less than keeping them all would.
 
+mod cfg;
 mod comparison;
 mod encoding;
-mod flow;
+mod liveness;
 mod run;
 mod walk;
 mod wave;
@@ -227,10 +228,9 @@ impl Session {
 
     /// The input as a lit test, whose CHECK lines match the result of a step.
     pub fn lit_test(&mut self, step: usize) -> Result<String, Error> {
+        self.check_step(step)?;
         let Subject::Run(run, _) = &self.subject else {
-            return Err(Error::new(
-                "a lit test needs an input and passes, and a comparison has neither",
-            ));
+            return Err(Error::new("a lit test needs passes to run, and a comparison has none"));
         };
         if self.report.problems.iter().any(|problem| {
             problem.severity == report::Severity::Error && problem.step as usize <= step

@@ -11,8 +11,8 @@ use crate::changes::Side;
 use crate::input::Input;
 use crate::options::Setup;
 use crate::problems::{self, Placer};
-use crate::report::{Problem, Report, Step, StepState, Timeline};
-use crate::{Error, Options, driver};
+use crate::report::{Problem, Renumbering, Report, Step, StepState, Timeline};
+use crate::{Error, Options, driver, line};
 
 pub struct Run<'a> {
     pub input: Input<'a>,
@@ -88,7 +88,7 @@ impl<'a> Run<'a> {
         problems: &mut Vec<Problem>,
         visit: &mut dyn FnMut(&Moment),
     ) -> Timeline {
-        let mut steps = Vec::new();
+        let (mut steps, renumbered) = (Vec::new(), self.renumbered(function));
         walk(function, &self.setup, &mut |moment| {
             problems.extend(self.problems(moment));
             let state = match moment.diagnostics.iter().map(|diagnostic| diagnostic.severity).max()
@@ -117,7 +117,20 @@ impl<'a> Run<'a> {
         steps.extend(skipped);
         let (gpu, wave_size) =
             (function.target.gpu().name().to_owned(), function.target.wave_size());
-        Timeline { function: function.name.clone(), gpu, wave_size, steps }
+        Timeline { function: function.name.clone(), gpu, wave_size, steps, renumbered }
+    }
+
+    fn renumbered(&self, function: &Function) -> Vec<Renumbering> {
+        let renumbering = |reg| {
+            let site = function.mentions(reg).next()?;
+            let text = self.input.source.text().get(function[site.inst].span.range())?;
+            let written =
+                &text[line::instruction(text)?.operands.get(site.index)?.register.clone()];
+            let shown = print::reg(function, reg);
+            (written.starts_with('%') && written != shown)
+                .then(|| Renumbering { written: written.to_owned(), shown })
+        };
+        function.vregs().filter_map(renumbering).collect()
     }
 
     fn problems(&self, moment: &Moment) -> Vec<Problem> {

@@ -1,4 +1,4 @@
-//! The views of how control and values flow: the CFG and liveness.
+//! The view of the control-flow graph.
 
 use rustc_hash::FxHashMap;
 
@@ -7,10 +7,6 @@ use crate::report::{Cfg, CfgBlock};
 use crate::{Error, line};
 
 impl Session {
-    pub fn liveness(&mut self, _: usize) -> Result<crate::report::Liveness, Error> {
-        Err(Error::new("live intervals are not connected"))
-    }
-
     /// The blocks of the function after a step, with their lines in its listing.
     pub fn cfg(&mut self, step: usize) -> Result<Cfg, Error> {
         let text = &self.focus(step)?.side.text;
