@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavemir_isa::RegClass;
 
 use super::rewrite::Rewrite;
@@ -33,7 +33,7 @@ pub fn has_dumps(text: &str) -> bool {
 
 /// Whether some function is dumped more than once.
 pub fn is_log(text: &str) -> bool {
-    let mut seen = rustc_hash::FxHashSet::default();
+    let mut seen = FxHashSet::default();
     text.split(START).skip(1).any(|rest| !seen.insert(rest.split(':').next()))
 }
 
@@ -243,6 +243,23 @@ impl<'a> Dump<'a> {
         if let Some(resource) = resource.or(is_usual.then_some(USUAL)) {
             _ = writeln!(yaml, "  scratchRSrcReg: '{resource}'");
         }
+        // Registers that hold spilled SGPRs in their lanes are saved without being live.
+        let lane_holder = |&(_, text): &(_, &'a str)| {
+            let inst = Some(text)
+                .filter(|text| text.contains("SPILL_S32_TO_VGPR") || text.contains("V_WRITELANE"))
+                .and_then(line::instruction)?;
+            Some(&text[inst.operands.first()?.register.clone()])
+                .filter(|name| name.starts_with("$vgpr"))
+        };
+        let mut holders = FxHashSet::default();
+        let quoted: Vec<_> = self
+            .body
+            .iter()
+            .filter_map(lane_holder)
+            .filter(|&name| holders.insert(name))
+            .map(|name| format!("'{name}'"))
+            .collect();
+        _ = writeln!(yaml, "  wwmReservedRegs: [{}]", quoted.join(", "));
         if !is_entry {
             yaml.push_str("  frameOffsetReg: '$sgpr33'\n");
         }

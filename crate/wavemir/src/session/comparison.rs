@@ -49,17 +49,17 @@ pub fn open(
     progress: Progress,
 ) -> (Report, Vec<Comparison>) {
     let mut report = empty_report();
-    let refusal =
-        |code, message: &str| problems::unplaced(&Diagnostic::error(code, Place::Whole, message));
-    let setup = options.target_only().setup().map_err(|error| problems::unplaced(&error)).and_then(
-        |setup| match sources.iter().any(Source::is_too_large) {
-            true => Err(refusal("limit", "the input is larger than the limit of 32 MiB")),
-            false => Ok(setup),
-        },
-    );
-    let setup = match setup {
+    let refusal = |code, message: &str| Diagnostic::error(code, Place::Whole, message);
+    let too_large = Err(refusal("limit", "the input is larger than the limit of 32 MiB"));
+    let setup = match if sources.iter().any(Source::is_too_large) {
+        too_large
+    } else {
+        options.target_only().setup()
+    } {
         Ok(setup) => setup,
-        Err(problem) => return (Report { problems: vec![problem], ..report }, Vec::new()),
+        Err(error) => {
+            return (Report { problems: vec![problems::unplaced(&error)], ..report }, Vec::new());
+        }
     };
     for note in sources.iter().flat_map(|source| &source.notes) {
         if !report.notes.contains(note) {
@@ -69,10 +69,10 @@ pub fn open(
     let groups = compare::by_function(sources, &mut report.notes);
     report.functions = groups.iter().map(|group| group[0].function.to_owned()).collect();
     if groups.is_empty() {
-        report.problems.push(refusal(
+        report.problems.push(problems::unplaced(&refusal(
             "nothing-to-compare",
             "give two MIR texts, or a log of -print-after-all",
-        ));
+        )));
     }
     let named = report.functions.iter().position(|name| *name == options.function);
     let is_wanted = |index| {

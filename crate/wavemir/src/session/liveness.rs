@@ -105,9 +105,9 @@ impl<'a> Parts<'a> {
 
     /// Neighbouring parts of a virtual register that live and die together share one range.
     fn ranges(&self, segments: Vec<Vec<u32>>) -> Vec<LiveRange> {
-        let parts: Vec<_> = self.owners.iter().zip(segments).enumerate().collect();
-        let range = |group: &[(usize, (&Option<Reg>, Vec<u32>))]| {
-            let (part, (owner, segments)) = &group[0];
+        let parts: Vec<_> = (0..segments.len()).collect();
+        let range = |group: &[usize]| {
+            let (part, owner, segments) = (group[0], self.owners[group[0]], &segments[group[0]]);
             let owner = owner.filter(|_| !segments.is_empty())?;
             let lanes = owner
                 .virt()
@@ -127,7 +127,10 @@ impl<'a> Parts<'a> {
                 segments: segments.clone(),
             })
         };
-        parts.chunk_by(|a, b| a.1 == b.1).filter_map(range).collect()
+        parts
+            .chunk_by(|&a, &b| self.owners[a] == self.owners[b] && segments[a] == segments[b])
+            .filter_map(range)
+            .collect()
     }
 }
 
