@@ -159,6 +159,9 @@ impl<'a> Input<'a> {
         if let Some(error) = wrong_wait {
             diagnostics = vec![error];
         } else if !diagnostics.iter().any(Diagnostic::is_error) {
+            if module.functions.is_empty() {
+                source.notes.push("The input has no machine function.".to_owned());
+            }
             for function in module.functions.iter_mut().filter(|_| source.is_bare) {
                 source.notes.extend(live_ins::infer(function));
             }
