@@ -48,11 +48,13 @@ fn before(f: &Function, id: InstId) -> impl Iterator<Item = InstId> {
     f.backward_from(f[id].prev).filter(|&earlier| !f[earlier].is_bundled)
 }
 
-/// Whether the branch tests all of EXEC, or nothing.
+/// What VCC holds at the branch.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mask {
     Exec,
     Zero,
+    /// EXEC, which was just set to all lanes.
+    Full,
 }
 
 /// Looks for `$vcc = S_AND_B64 $exec, constant` before the branch, and removes what it can.
@@ -105,7 +107,7 @@ fn simplify_mask(c: &mut Cursor<'_>, branch: InstId) -> Option<Mask> {
         }
         c.erase(and);
     }
-    Some(mask)
+    Some(if mask == Mask::Exec && operand.is(reg::EXEC) && value != 0 { Mask::Full } else { mask })
 }
 
 fn fold_branch(c: &mut Cursor<'_>, id: InstId, mask: Mask) {
@@ -118,6 +120,8 @@ fn fold_branch(c: &mut Cursor<'_>, id: InstId, mask: Mask) {
     let opcode = match (mask, c[id].opcode == op::S_CBRANCH_VCCZ) {
         (Mask::Exec, true) => op::S_CBRANCH_EXECZ,
         (Mask::Exec, false) => op::S_CBRANCH_EXECNZ,
+        (Mask::Full, true) => return c.erase(id),
+        (Mask::Full, false) => op::S_BRANCH,
         (Mask::Zero, true) => {
             later.into_iter().for_each(|shadowed| c.erase(shadowed));
             for other in others.into_iter().filter(|&other| Some(other) != target) {

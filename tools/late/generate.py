@@ -1,0 +1,212 @@
+"""generate.py FOLDER [SEED]: writes random allocated MIR that exercises the late passes.
+
+`./x conform files --dir FOLDER` then compares each pass with llc on it. Compiled kernels hold few
+hazards, fences, exports or indexed moves, so this makes them dense.
+"""
+
+import re
+import sys
+from pathlib import Path
+from random import Random
+
+GPUS = ["gfx600", "gfx700", "gfx801", "gfx803", "gfx900", "gfx906"]
+FUNCTIONS = 40
+EXEC = "implicit $exec"
+FLOAT = f"implicit $mode, {EXEC}"
+FLAT = f"{EXEC}, implicit $flat_scr"
+LDS = f"implicit $m0, {EXEC}"
+SCC = "implicit-def dead $scc"
+GPR_IDX = "implicit-def $m0, implicit $m0, implicit $exec"
+
+# <v2> is a pair of VGPRs, <s4> four SGPRs, <a|b> a choice, and <load 1> a memory operand in an
+# address space. The number before each template is the first generation that has it.
+ALU = [
+    (6, f"<v1> = V_MOV_B32_e32 <<v1>|<s1>>, {EXEC}"),
+    (6, f"<v1> = V_ADD_F32_e32 <v1>, <v1>, {FLOAT}"),
+    (6, f"<v1> = V_RCP_F32_e32 <v1>, {FLOAT}"),
+    (6, f"<v2> = V_ADD_F64_e64 0, <v2>, 0, <v2>, 0, 0, {FLOAT}"),
+    (6, f"<<s2>|$vcc|$exec> = V_CMP_EQ_U32_e64 <v1>, <v1>, {EXEC}"),
+    (6, f"V_CMP_EQ_U32_e32 <v1>, <v1>, implicit-def $vcc, {EXEC}"),
+    (6, "<<s1>|$m0|$vcc_lo> = S_MOV_B32 <s1>"),
+    (6, "<<s2>|$vcc|$exec> = S_MOV_B64 <<s2>|0|-1>"),
+    (6, "<v1> = IMPLICIT_DEF"),
+]
+MEMORY = [
+    (6, f"<v1> = BUFFER_LOAD_DWORD_OFFEN <v1>, <s4>, 0, 0, 0, 0, {EXEC}<load 1>"),
+    (6, f"BUFFER_STORE_DWORDX4_OFFSET <v4>, <s4>, <0|<s1>>, 0, 0, 0, {EXEC}<store 1>"),
+    (6, f"BUFFER_LOAD_DWORD_LDS_OFFSET <s4>, 0, 0, 0, 0, {EXEC}, implicit $m0<into-lds 3>"),
+    (6, f"$vgpr1 = BUFFER_ATOMIC_ADD_OFFSET_RTN $vgpr1, <s4>, 0, 0, 1, {EXEC}<update 1>"),
+    (6, "<s1> = S_LOAD_DWORD_IMM <s2>, 0, 0<load 4>"),
+    (6, "<s2> = S_BUFFER_LOAD_DWORDX2_IMM <s4>, 0, 0"),
+    (6, f"<v1> = DS_READ_B32 <v1>, 0, <0|0|1>, {LDS}<load 3>"),
+    (6, f"DS_WRITE_B32 <v1>, <v1>, 0, <0|0|1>, {LDS}<store 3>"),
+    (6, f"<v1> = DS_ADD_RTN_U32 <v1>, <v1>, 0, 0, {LDS}<update 3>"),
+    (6, f"DS_GWS_INIT <v1>, 0, {LDS}"),
+    (6, f"<v1> = IMAGE_SAMPLE_V1_V1 <v1>, <s8>, <s4>, 1, 0, 0, 0, 0, 0, 0, 0, {EXEC}<plain 8>"),
+    (7, f"<v1> = FLAT_LOAD_DWORD <v2>, 0, 0, {FLAT}<load <0|1>>"),
+    (7, f"FLAT_STORE_DWORDX3 <v2>, <v3>, 0, 0, {FLAT}<store <0|1>>"),
+    (7, f"FLAT_ATOMIC_ADD <v2>, <v1>, 0, 0, {FLAT}<update 0>"),
+    (9, f"<v2> = GLOBAL_LOAD_DWORDX2 <v2>, 0, 0, {EXEC}<load 1>"),
+    (9, f"GLOBAL_STORE_DWORD_SADDR <v1>, <v1>, <s2>, 0, 0, {EXEC}<store 1>"),
+]
+SYNCHRONISATION = [
+    (6, f"EXP <0|12|32>, <v1>, <v1>, <v1>, <v1>, 0, 0, 15, {EXEC}"),
+    (6, f"S_SENDMSG <1|3>, {EXEC}, implicit $m0"),
+    (6, "S_BARRIER"),
+    (6, "BUFFER_WBINVL1 implicit $exec"),
+    (6, "S_WAITCNT <0|127|3952|3953|3855|383>"),
+    (6, "<s2> = S_MEMTIME"),
+    (8, "S_STORE_DWORD_IMM <s1>, <s2>, 0, 0"),
+]
+HAZARDS = [
+    (6, "S_NOP <0|1|3>"),
+    (6, "<s1> = V_READLANE_B32 <v1>, <s1>"),
+    (6, f"<s1> = V_READFIRSTLANE_B32 <v1>, {EXEC}"),
+    (6, f"<v1> = V_INTERP_P1_F32 <v1>, 0, 0, implicit $mode, {LDS}"),
+    (6, "<s1> = S_MOVRELS_B32 <s1>, implicit $m0"),
+    (6, "<s1> = S_GETREG_B32 <1|3>, implicit $mode"),
+    (6, "S_SETREG_B32 <s1>, <1|3>, implicit-def $mode, implicit $mode"),
+    (6, "S_RFE_B64 <s2>"),
+    (
+        6,
+        "<v1> = V_DIV_FMAS_F32_e64 0, <v1>, 0, <v1>, 0, <v1>, 0, 0, implicit $mode, "
+        f"implicit $vcc, {EXEC}",
+    ),
+    (8, f"$vgpr2 = V_MOV_B32_dpp $vgpr2, <v1>, 1, 15, 15, 0, {EXEC}"),
+]
+ROUNDING = [
+    (6, "S_SETREG_IMM32_B32 <0|1|3>, <2177|2049|6145>, implicit-def $mode, implicit $mode"),
+    (8, f"<v1> = V_INTERP_P1LL_F16 0, <v1>, 0, 0, 0, 0, 0, implicit $mode, {LDS}"),
+    (8, f"<v1> = FPTRUNC_ROUND_F16_F32_PSEUDO <v1>, <0|1|2>, {FLOAT}"),
+]
+PSEUDOS = [
+    (6, "<v1> = COPY <|killed |undef ><<v1>|<s1>><|, implicit $exec|, implicit killed <v2>>"),
+    (6, "<v3> = COPY <|killed ><v3>"),
+    (6, "<v4> = COPY <|killed ><<v4>|<s4>>"),
+    (6, "<|dead ><<s1>|$m0> = COPY <|killed ><<s1>|$scc>"),
+    (6, "<<s2>|$vcc|$exec> = COPY <|killed ><<s2>|$scc|$exec>"),
+    (6, "<s8> = COPY <|killed ><s8>"),
+    (6, "$scc = COPY <s1>"),
+    (6, f"<v2> = V_MOV_B64_PSEUDO <<v2>|<s2>|-1|81985529216486895>, {EXEC}"),
+    (6, "<s2> = S_MOV_B64_IMM_PSEUDO <-17|4294967295|4607182418800017408|81985529216486895>"),
+    (6, "$vgpr2_vgpr3 = SUBREG_TO_REG 0, <|killed ><v1>, %subreg.sub0"),
+    (6, f"<s2> = ENTER_STRICT_<WWM|WQM> -1, implicit-def $exec, implicit-def $scc, {EXEC}"),
+    (6, "$exec = EXIT_STRICT_<WWM|WQM> <s2>"),
+    (6, f"<v1> = V_SET_INACTIVE_B32 0, <v1>, 0, <0|<v1>>, <s2>, {EXEC}"),
+    (
+        6,
+        "$vgpr2_vgpr3 = V_INDIRECT_REG_WRITE_MOVREL_B32_V2 <|undef >$vgpr2_vgpr3, "
+        f"<|killed ><v1>, 3, {LDS}",
+    ),
+    (
+        6,
+        "$sgpr4_sgpr5 = S_INDIRECT_REG_WRITE_MOVREL_B32_V2 $sgpr4_sgpr5, <s1>, 11, implicit $m0",
+    ),
+    (8, f"$vgpr2_vgpr3 = V_MOV_B64_DPP_PSEUDO $vgpr2_vgpr3, <v2>, 1, 15, 15, 0, {EXEC}"),
+    (8, f"<v1> = V_INDIRECT_REG_READ_GPR_IDX_B32_V2 <v2>, <|killed ><s1>, 3, {GPR_IDX}"),
+    (
+        8,
+        "$vgpr2_vgpr3 = V_INDIRECT_REG_WRITE_GPR_IDX_B32_V2 $vgpr2_vgpr3, <|killed ><v1>, "
+        f"<|killed ><s1>, 3, {GPR_IDX}",
+    ),
+    (9, "$vgpr<1|2>_<lo|hi>16 = COPY $vgpr<2|3>_<lo|hi>16"),
+]
+MASKS = [
+    (6, f"$vcc = S_<AND|ANDN2>_B64 $exec, <0|-1|$vcc|killed <s2>|<s2>>, {SCC}"),
+    (6, f"$vcc = S_AND_B64 <<s2>|$vcc>, $exec, {SCC}"),
+    (
+        6,
+        "$sgpr0_sgpr1 = COPY $exec\n    <|S_NOP 0\n    >"
+        f"$sgpr2_sgpr3 = S_<AND|OR|XOR>_B64 $sgpr0_sgpr1, <killed $vcc|$sgpr4_sgpr5>, {SCC}\n    "
+        f"<|$sgpr0_sgpr1 = S_XOR_B64 $sgpr2_sgpr3, $sgpr0_sgpr1, {SCC}\n    >"
+        "$exec = COPY killed $sgpr2_sgpr3",
+    ),
+    (6, f"$sgpr2_sgpr3 = S_OR_B64 $exec, <s2>, {SCC}\n    $exec = COPY <|killed >$sgpr2_sgpr3"),
+    (
+        6,
+        f"$sgpr0_sgpr1 = S_OR_SAVEEXEC_B64 <s2>, implicit-def $exec, {SCC}, {EXEC}\n    "
+        f"$exec = S_XOR_B64 $exec, $sgpr0_sgpr1, {SCC}",
+    ),
+]
+FENCE = [(6, "ATOMIC_FENCE <4|5|6|7>, <0|1|2|3|4|5|6|7>")]
+MIXES = {
+    "postrapseudos": PSEUDOS,
+    "si-optimize-exec-masking": ALU + MASKS * 2,
+    "si-memory-legalizer": MEMORY + FENCE * 3,
+    "si-insert-waitcnts": ALU * 2 + MEMORY * 2 + SYNCHRONISATION,
+    "si-mode-register": ALU[:4] + ROUNDING,
+    "si-pre-emit-peephole": ALU * 2 + MASKS[:2] * 4 + MEMORY[:2] + SYNCHRONISATION[:1],
+    "post-RA-hazard-rec": ALU + MEMORY + SYNCHRONISATION[:2] + HAZARDS * 2,
+}
+BRANCHES = [
+    "S_CBRANCH_SCC1 %bb.{}, implicit $scc",
+    "S_CBRANCH_<VCCZ|VCCNZ> %bb.{}, implicit <|killed >$vcc",
+    f"S_CBRANCH_EXECZ %bb.{{}}, {EXEC}",
+]
+SCOPES = ["agent", "workgroup", "wavefront", "one-as", "agent-one-as", "workgroup-one-as"]
+ORDERINGS = {
+    "load": ["monotonic", "acquire", "seq_cst"],
+    "store": ["monotonic", "release", "seq_cst"],
+    "update": ["monotonic", "acquire", "release", "acq_rel", "seq_cst", "monotonic acquire"],
+}
+
+
+def memory_operand(rng: Random, kind: str, space: str) -> str:
+    place = f"(s32), addrspace {space})"
+    if kind == "into-lds":
+        return f" :: (load (s32), addrspace 1), (store {place}"
+    if kind == "plain":
+        return f" :: (load {place}"
+    access = "load store" if kind == "update" else kind
+    if rng.random() < 0.15:
+        return ""
+    if space == "4" or (kind != "update" and rng.random() < 0.6):
+        return f" :: ({rng.choice(['', '', 'volatile ', 'non-temporal '])}{access} {place}"
+    scope = rng.choice(["", *(f'syncscope("{name}") ' for name in SCOPES)])
+    return f" :: ({access} {scope}{rng.choice(ORDERINGS[kind])} {place}"
+
+
+def expand(rng: Random, template: str) -> str:
+    def choose(match: re.Match[str]) -> str:
+        if register := re.fullmatch(r"([sv])(\d)", match[1]):
+            size = int(register[2])
+            first = rng.randrange(0, 8, min(size, 4) if register[1] == "s" else 1)
+            return "$" + "_".join(f"{register[1]}gpr{first + i}" for i in range(size))
+        if access := re.fullmatch(r"([a-z-]+) (\d)", match[1]):
+            return memory_operand(rng, access[1], access[2])
+        return rng.choice(match[1].split("|"))
+
+    while "<" in template:
+        template = re.sub(r"<([^<>]*)>", choose, template)
+    return template
+
+
+def function(rng: Random, name: str, templates: list[str]) -> str:
+    count, is_entry = rng.randint(1, 6), rng.random() < 0.7
+    lines = ["---", f"name: {name}"]
+    lines += [f"machineFunctionInfo: {{ isEntryFunction: {str(is_entry).lower()} }}", "body: |"]
+    for block in range(count):
+        body = rng.choices(templates, k=rng.choice([0, 1, 2, 4, 8]))
+        # The fall-through is no branch target, so that each edge is listed once.
+        targets = [target for target in range(1, count) if target != block + 1]
+        if block == count - 1:
+            body.append("S_ENDPGM 0" if is_entry else "S_SETPC_B64_return $sgpr30_sgpr31")
+        elif targets and rng.random() < 0.7:
+            body.append(rng.choice(BRANCHES).format(rng.choice(targets)))
+        lines += [f"  bb.{block}:", *(f"    {expand(rng, line)}" for line in body)]
+    return "\n".join([*lines, "...", ""])
+
+
+def main() -> None:
+    folder, rng = Path(sys.argv[1]), Random(sys.argv[2] if len(sys.argv) > 2 else "1")
+    folder.mkdir(parents=True, exist_ok=True)
+    for gpu in GPUS:
+        for name, mix in MIXES.items():
+            templates = [template for since, template in mix if since <= int(gpu[3])]
+            head = f"# RUN: llc -mtriple=amdgcn -mcpu={gpu} -run-pass={name}\n"
+            functions = (function(rng, f"f{i}", templates) for i in range(FUNCTIONS))
+            (folder / f"{name}-{gpu}.mir").write_text(head + "".join(functions))
+
+
+if __name__ == "__main__":
+    main()
