@@ -34,7 +34,7 @@ ALU = [
 MEMORY = [
     (6, f"<v1> = BUFFER_LOAD_DWORD_OFFEN <v1>, <s4>, 0, 0, 0, 0, {EXEC}<load 1>"),
     (6, f"BUFFER_STORE_DWORDX4_OFFSET <v4>, <s4>, <0|<s1>>, 0, 0, 0, {EXEC}<store 1>"),
-    (6, f"BUFFER_LOAD_DWORD_LDS_OFFSET <s4>, 0, 0, 0, 0, {EXEC}, implicit $m0<into-lds 3>"),
+    (7, f"BUFFER_LOAD_DWORD_LDS_OFFSET <s4>, 0, 0, 0, 0, {EXEC}, implicit $m0<into-lds 3>"),
     (6, f"$vgpr1 = BUFFER_ATOMIC_ADD_OFFSET_RTN $vgpr1, <s4>, 0, 0, 1, {EXEC}<update 1>"),
     (6, "<s1> = S_LOAD_DWORD_IMM <s2>, 0, 0<load 4>"),
     (6, "<s2> = S_BUFFER_LOAD_DWORDX2_IMM <s4>, 0, 0"),

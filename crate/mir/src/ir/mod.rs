@@ -131,6 +131,8 @@ pub struct IrModule {
     pub text: String,
     pub triple: Option<String>,
     pub globals: Vec<IrGlobal>,
+    /// The names in `syncscope("…")` anywhere in the file, in order of first mention.
+    pub sync_scopes: Vec<String>,
     global_index: FxHashMap<String, usize>,
     functions: FxHashMap<String, Arc<IrFunction>>,
 }
@@ -138,6 +140,10 @@ pub struct IrModule {
 impl IrModule {
     pub fn new(text: String) -> Self {
         scan::module(text)
+    }
+
+    pub(crate) fn with_scopes_of(self, file: &str) -> Self {
+        Self { sync_scopes: scan::sync_scopes(file), ..self }
     }
 
     pub fn is_present(&self) -> bool {

@@ -161,3 +161,19 @@ pub(super) fn pointer_spaces(function: &IrFunction) -> FxHashMap<String, u32> {
     }
     spaces
 }
+
+/// Only a fence refers to a scope by its place in this list, so other files get none.
+pub(super) fn sync_scopes(file: &str) -> Vec<String> {
+    const MOST: usize = 255;
+    let mut names: Vec<String> = Vec::new();
+    if memchr::memmem::find(file.as_bytes(), b"ATOMIC_FENCE").is_some() {
+        let code = file.lines().filter_map(|line| line.split([';', '#']).next());
+        for rest in code.flat_map(|line| line.split("syncscope(\"").skip(1)) {
+            let name = rest.split('"').next().unwrap_or(rest);
+            if names.len() < MOST && !names.iter().any(|known| known == name) {
+                names.push(name.into());
+            }
+        }
+    }
+    names
+}

@@ -90,9 +90,10 @@ pub fn parse(text: &str, choice: &TargetChoice) -> Parsed {
         return parsed;
     }
     let (mut names, mut seen) = (Names::default(), FxHashSet::default());
+    parsed.module.ir = Arc::new(IrModule::default().with_scopes_of(text));
     for (number, document) in documents(text).into_iter().enumerate() {
         if let Some(ir) = block_scalar(&text[document.range()]).filter(|_| number == 0) {
-            parsed.module.ir = Arc::new(IrModule::new(ir));
+            parsed.module.ir = Arc::new(IrModule::new(ir).with_scopes_of(text));
             continue;
         }
         match read_function(text, document, choice, &mut names, &mut parsed) {

@@ -91,9 +91,10 @@ fn split_before(c: &mut Cursor<'_>, first: InstId, reserved: &Reserved) {
         c[rest].succs().flat_map(|next| c[next].live_ins.iter().map(|live_in| live_in.reg));
     let named =
         read.chain(passed).flat_map(|whole| std::iter::once(whole).chain(whole.dword_regs()));
-    let mut named: Vec<PhysReg> = named.filter(|&reg| !reserved.contains(reg)).collect();
-    named.sort_by_key(|reg| std::cmp::Reverse(reg.dwords()));
-    for reg in named {
+    let widest_first = |reg: PhysReg| (u32::from(u16::MAX) - reg.dwords()) << 16 | reg.index() as u32;
+    let mut keys: Vec<u32> = named.filter(|&reg| !reserved.contains(reg)).map(widest_first).collect();
+    keys.sort_unstable();
+    for reg in keys.into_iter().map(|key| PhysReg::from_index(key as u16)) {
         if live.covers(reg) {
             live.remove(reg);
             c.add_live_in(rest, reg);

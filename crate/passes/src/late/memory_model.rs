@@ -95,14 +95,12 @@ struct Access {
 }
 
 pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
-    let mut scopes = None;
     for id in c.all_insts().collect::<Vec<_>>() {
         let inst = &c[id];
         if inst.opcode == op::BUNDLE && c.has(id, Trait::MAY_LOAD | Trait::MAY_STORE) {
             unbundle(&mut c.because(&UNBUNDLE), id);
         } else if inst.opcode == op::ATOMIC_FENCE {
-            let fence = Access::of_fence(c, id, scopes.get_or_insert_with(|| scope_names(c)))?;
-            fence.legalize_fence(c);
+            Access::of_fence(c, id)?.legalize_fence(c);
         } else if inst.is(Kind::MAYBE_ATOMIC)
             && !inst.is_bundled
             && (inst.may_load() || inst.may_store())
@@ -114,16 +112,14 @@ pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
 }
 
 /// A fence names its scope by number. LLVM numbers scopes as it first meets them.
-fn scope_names(f: &Function) -> Vec<String> {
-    let in_ir =
-        f.ir_module.text.split("syncscope(\"").skip(1).filter_map(|rest| rest.split('"').next());
-    let accesses = f.all_insts().flat_map(|id| f[id].memory.iter());
-    let in_mir =
-        accesses.filter_map(|access| access.scope).map(|scope| f.text(scope).trim_matches('"'));
-    let known = "agent workgroup wavefront cluster one-as agent-one-as workgroup-one-as wavefront-one-as singlethread-one-as cluster-one-as";
-    let mut seen = rustc_hash::FxHashSet::default();
-    let all = ["singlethread", ""].into_iter().chain(in_ir).chain(in_mir).chain(known.split(' '));
-    all.filter(|&name| seen.insert(name)).map(String::from).collect()
+fn scope_numbered(f: &Function, number: usize) -> Option<&str> {
+    const FIRST: [&str; 2] = ["singlethread", ""];
+    const LAST: &str = "agent workgroup wavefront cluster one-as agent-one-as workgroup-one-as \
+                        wavefront-one-as singlethread-one-as cluster-one-as";
+    let written = &f.ir_module.sync_scopes;
+    let in_file = written.iter().map(String::as_str).filter(|name| !FIRST.contains(name));
+    let others = LAST.split(' ').filter(|name| !written.iter().any(|known| known == name));
+    FIRST.into_iter().chain(in_file).chain(others).nth(number)
 }
 
 /// The scope, and whether it orders one address space alone.
@@ -212,12 +208,11 @@ impl Access {
         Ok(access)
     }
 
-    fn of_fence(f: &Function, id: InstId, scopes: &[String]) -> Result<Self, Diagnostic> {
+    fn of_fence(f: &Function, id: InstId) -> Result<Self, Diagnostic> {
         let number = |index: usize| {
             f[id][index].imm().and_then(|number| usize::try_from(number).ok()).unwrap_or(usize::MAX)
         };
-        let name = scopes
-            .get(number(1))
+        let name = scope_numbered(f, number(1))
             .ok_or_else(|| unsupported(id, "no synchronization scope has this number"))?;
         let (scope, is_one_space) = scope_named(id, name)?;
         let orderings = [Acquire, Release, AcquireRelease, SequentiallyConsistent];

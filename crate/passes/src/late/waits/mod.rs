@@ -17,7 +17,6 @@ use pending::{ANY_LDS, Events, Pending, Wait};
 use preheader::Preheaders;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::collections::BTreeSet;
 use wavemir_isa::{Kind, Trait, feature, op, reg};
 use wavemir_mir::analysis::reverse_post_order;
 use wavemir_mir::{At, BlockId, Cursor, Function, InstId, NewInst, Reason, SideTable};
@@ -130,24 +129,26 @@ impl<'a> Planner<'a> {
         let mut position = SideTable::filled_with(0);
         order.iter().enumerate().for_each(|(nth, &block)| position[block] = nth);
         let mut incoming: Vec<Option<Pending>> = vec![None; order.len()];
-        let (mut stale, mut next): (BTreeSet<usize>, usize) = ((0..order.len()).collect(), 0);
-        while let Some(nth) = stale.range(next..).next().or(stale.first()).copied() {
-            stale.remove(&nth);
-            next = nth + 1;
-            let mut pending =
-                incoming[nth].clone().unwrap_or_else(|| Pending::new(counts::limits(&f.target)));
-            planner.walk(order[nth], &mut pending);
-            for successor in f[order[nth]]
-                .succs()
-                .map(|block| position[block])
-                .filter(|_| !pending.events.is_empty())
-            {
-                let is_changed = match &mut incoming[successor] {
-                    Some(known) => known.merge(&pending),
-                    unknown => unknown.replace(pending.clone()).is_none(),
-                };
-                if is_changed {
-                    stale.insert(successor);
+        let mut is_stale = vec![true; order.len()];
+        // Sweeps in order, each from the first block that a back edge has changed.
+        let mut restart = Some(0);
+        while let Some(first) = restart.take() {
+            for nth in first..order.len() {
+                if !std::mem::take(&mut is_stale[nth]) {
+                    continue;
+                }
+                let mut pending = incoming[nth].clone().unwrap_or_else(|| Pending::new(counts::limits(&f.target)));
+                planner.walk(order[nth], &mut pending);
+                let successors = f[order[nth]].succs().map(|block| position[block]);
+                for next in successors.filter(|_| !pending.events.is_empty()) {
+                    let is_changed = match &mut incoming[next] {
+                        Some(known) => known.merge(&pending),
+                        unknown => unknown.replace(pending.clone()).is_none(),
+                    };
+                    is_stale[next] |= is_changed;
+                    if is_changed && next <= nth {
+                        restart = Some(restart.map_or(next, |earlier: usize| earlier.min(next)));
+                    }
                 }
             }
         }

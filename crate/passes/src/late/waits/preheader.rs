@@ -4,10 +4,9 @@ use super::effects::is_vector_memory;
 use super::pending::Pending;
 use crate::late::counts::VM;
 use crate::late::is_vector;
-use rustc_hash::FxHashMap;
 use wavemir_isa::Trait;
 use wavemir_mir::analysis::{Dominators, LoopId, Loops, UnitSet};
-use wavemir_mir::{BlockId, Function, Operand};
+use wavemir_mir::{BlockId, Function, Operand, SideTable};
 
 /// What a loop does with vector memory, inner loops included.
 #[derive(Clone, Default)]
@@ -22,12 +21,12 @@ pub struct Preheaders<'a> {
     f: &'a Function,
     loops: Option<(Loops, Vec<Body>)>,
     /// The first answer stands, so that the waits only grow.
-    answers: FxHashMap<BlockId, bool>,
+    answers: SideTable<BlockId, Option<bool>>,
 }
 
 impl<'a> Preheaders<'a> {
     pub fn new(f: &'a Function) -> Self {
-        Self { f, loops: None, answers: FxHashMap::default() }
+        Self { f, loops: None, answers: SideTable::filled_with(None) }
     }
 
     /// Whether all loads should be waited for at the end of this block.
@@ -37,7 +36,7 @@ impl<'a> Preheaders<'a> {
         if f[edge.block].predecessors.len() < 2 {
             return false;
         }
-        *self.answers.entry(block).or_insert_with(|| {
+        *self.answers[block].get_or_insert_with(|| {
             if pending.is_idle(VM) {
                 return false;
             }
