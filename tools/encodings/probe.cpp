@@ -8,9 +8,9 @@
 
 unsigned elfMachine(StringRef Gpu) asm("_ZN4llvm20AMDGPUTargetStreamer10getElfMachENS_9StringRefE");
 
-// A pseudo that loads or stores a 16-bit register, and the opcodes for a low and a high half.
+// A pseudo that loads or stores a 16-bit register, and the opcodes for a high and a low half.
 struct HalfForms {
-  uint16_t Pseudo, Low, High;
+  unsigned Pseudo, High, Low;
 };
 const HalfForms *halfForms(unsigned Op) asm("_ZN4llvm6AMDGPU15getT16D16HelperEj");
 

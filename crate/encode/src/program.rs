@@ -167,9 +167,12 @@ fn with_program<T>(
         variables: Vec::new(),
     };
     let (mut problems, mut free) = (Vec::new(), 0);
-    for (number, (function, resources)) in
-        functions.iter().zip(Resources::of(functions)).enumerate()
-    {
+    let all_resources = Resources::of(functions);
+    let place = |(function, number): (&Function, u64)| (function.ir.position as u64) << 32 | number;
+    let mut order: Vec<u64> = functions.iter().zip(0..).map(place).collect();
+    order.sort_unstable();
+    for number in order.into_iter().map(|key| key as u32 as usize) {
+        let (function, resources) = (&functions[number], all_resources[number]);
         let mut layout = Layout::new(&encoders[number], function, number, free);
         let of_bytes = layout.object_problems.drain(..).filter(|_| needs_bytes);
         problems.extend(layout.problems.drain(..).chain(of_bytes).map(|problem| (number, problem)));

@@ -63,11 +63,13 @@ impl Resources {
                         continue;
                     }
                     Some(&Some(callee)) if callee == *index => {
-                        Self { has_dynamic_stack: true, ..Self::default() }
+                        Self { has_dynamic_stack: true, uses_vcc: true, ..Self::default() }
                     }
                     Some(callee) => callee.and_then(|callee| total[callee]).unwrap_or(unknown),
                 };
-                left.pop();
+                // As llc does, trust only the attribute to rule recursion out.
+                let may_recurse = |index: usize| !functions[index].ir.has_attribute("norecurse");
+                sum.has_dynamic_stack |= left.pop().flatten().is_none_or(may_recurse);
                 *sum = sum.covering(&callee);
                 sum.scratch = sum.scratch.max(own[*index].scratch.saturating_add(callee.scratch));
             }

@@ -81,6 +81,8 @@ pub struct IrFunction {
     pub calling_conv: CallingConv,
     pub keywords: Keywords,
     pub is_definition: bool,
+    /// Its place among the module's functions, which is the order of emission.
+    pub position: usize,
     /// `optnone` has an empty value; `"amdgpu-num-vgpr"="24"` is without its quotes.
     pub attributes: Vec<(String, String)>,
     /// The text of each parameter, such as `ptr addrspace(1) noalias %out`.

@@ -30,7 +30,8 @@ pub(super) fn module(text: String) -> IrModule {
         let line = line.trim();
         let is_function = line.starts_with("define ") || line.starts_with("declare ");
         if is_function && let Some((name, function, after)) = function(rest, &groups) {
-            module.functions.insert(name, Arc::new(function));
+            let position = module.functions.len();
+            module.functions.insert(name, Arc::new(IrFunction { position, ..function }));
             rest = after;
             continue;
         }

@@ -1,11 +1,10 @@
 //! `si-late-branch-lowering`: the early exits of shaders, and returns into an epilog.
 
+use crate::lowering::control_flow::split_block;
 use crate::{Context, Outcome};
 use wavemir_isa::{PhysReg, Trait, op, reg};
-use wavemir_mir::analysis::UnitSet;
 use wavemir_mir::ir::CallingConv;
 use wavemir_mir::{At, Cursor, InstId, NewInst, Operand, Reason, RegFlags};
-use wavemir_target::Reserved;
 
 static JUMP_TO_NEXT: Reason =
     Reason::new("jump-to-next", "The block that it jumps to comes next anyway.");
@@ -60,7 +59,6 @@ fn lower_early_exits(c: &mut Cursor<'_>, exits: &[InstId]) {
     }
     c.insert(At::End(end), NewInst::new(op::S_ENDPGM).imm(0));
 
-    let reserved = Reserved::of(c);
     for &exit in exits {
         // A geometry shader must go on to send its messages.
         if c.ir.calling_conv == CallingConv::Geometry {
@@ -68,37 +66,13 @@ fn lower_early_exits(c: &mut Cursor<'_>, exits: &[InstId]) {
             continue;
         }
         let (block, next) = (c[exit].block, c[exit].next);
-        c.replace(exit, NewInst::new(op::S_CBRANCH_SCC0).block(end));
-        if let Some(next) = next.filter(|&next| !c.has(next, Trait::TERMINATOR)) {
-            split_before(c, next, &reserved);
+        c.insert_before(exit, NewInst::new(op::S_CBRANCH_SCC0).block(end).replacing(exit));
+        if next.is_some_and(|next| !c.has(next, Trait::TERMINATOR)) {
+            split_block(c, exit);
+            let (rest, ir_block) = (c[exit].block, c[block].label.ir_block);
+            c.label_mut(rest).ir_block = ir_block;
         }
+        c.erase(exit);
         c.add_successor(block, end);
     }
-}
-
-fn split_before(c: &mut Cursor<'_>, first: InstId, reserved: &Reserved) {
-    let block = c[first].block;
-    let rest = c.new_block(Some(block));
-    c.move_tail(first, At::End(rest));
-    c.transfer_successors(block, rest);
-    c.add_successor(block, rest);
-
-    let mut live = UnitSet::live_out_of(c, rest);
-    c.insts_reversed(rest).filter(|&id| !c[id].is_bundled).for_each(|id| live.step_backward(c, id));
-    // Name each live register as widely as the code does.
-    let read = c.insts(rest).flat_map(|id| c[id].uses().filter_map(Operand::phys));
-    let passed =
-        c[rest].succs().flat_map(|next| c[next].live_ins.iter().map(|live_in| live_in.reg));
-    let named =
-        read.chain(passed).flat_map(|whole| std::iter::once(whole).chain(whole.dword_regs()));
-    let widest_first = |reg: PhysReg| (u32::from(u16::MAX) - reg.dwords()) << 16 | reg.index() as u32;
-    let mut keys: Vec<u32> = named.filter(|&reg| !reserved.contains(reg)).map(widest_first).collect();
-    keys.sort_unstable();
-    for reg in keys.into_iter().map(|key| PhysReg::from_index(key as u16)) {
-        if live.covers(reg) {
-            live.remove(reg);
-            c.add_live_in(rest, reg);
-        }
-    }
-    c.sort_live_ins(rest);
 }

@@ -233,7 +233,8 @@ fn expand_indexed(c: &mut Cursor<'_>, id: InstId) -> Outcome {
     let mut members = Vec::new();
     if by_index_mode {
         let mode = if is_write { INDEX_DESTINATION } else { INDEX_SOURCE };
-        let index = if is_write { c[id][last - 1] } else { c[id][last - 1].without(RegFlags::all()) };
+        let index =
+            if is_write { c[id][last - 1] } else { c[id][last - 1].without(RegFlags::all()) };
         let switch_on = NewInst::new(op::S_SET_GPR_IDX_ON).operand(index).imm(mode);
         let switch_on = c.insert_before(id, switch_on);
         // It replaces the part of M0 that matters.

@@ -236,7 +236,7 @@ impl Lowering {
 }
 
 /// Moves the instructions from `first` on to a new block, which lists the registers live into it.
-fn split_block(f: &mut Cursor<'_>, first: InstId) {
+pub(crate) fn split_block(f: &mut Cursor<'_>, first: InstId) {
     let block = f[first].block;
     let rest = f.new_block(Some(block));
     f.move_tail(first, At::End(rest));

@@ -9,16 +9,12 @@ use wavemir_mir::analysis::Dominators;
 use wavemir_mir::{Function, Inst, InstId, MemFlags, Operand, Pointer, Symbol, address_space};
 
 const GEOMETRY_DONE: i64 = 3;
-/// How many loads into LDS are told apart by their alias scopes.
-const LDS_PARTS: usize = 8;
 
 pub struct Effects<'a> {
     f: &'a Function,
     /// The scalar loads of each IR pointer that a store might overtake. `None` is any other pointer.
     scalar_loads: FxHashMap<Option<Symbol>, InstId>,
     post_dominators: Option<Dominators>,
-    /// A load into LDS for each set of alias scopes.
-    lds_parts: Vec<InstId>,
 }
 
 /// Whether a flat instruction may reach vector memory, and whether it may reach LDS.
@@ -61,7 +57,7 @@ pub fn reads_vccz(inst: &Inst) -> bool {
 
 impl<'a> Effects<'a> {
     pub fn new(f: &'a Function) -> Self {
-        Self { f, scalar_loads: FxHashMap::default(), post_dominators: None, lds_parts: Vec::new() }
+        Self { f, scalar_loads: FxHashMap::default(), post_dominators: None }
     }
 
     /// Before gfx8, a scalar load that is still running can spoil the flag "VCC is zero".
@@ -139,19 +135,9 @@ impl<'a> Effects<'a> {
                     self.scalar_loads.remove(&pointer);
                 }
             }
-            if !matches!(access.address_space, address_space::LOCAL | address_space::FLAT)
-                || writes_lds_by_dma(inst)
-            {
-                continue;
-            }
-            if pointer.is_some() && super::scopes::has_alias_info(f, access) {
-                for (nth, &store) in self.lds_parts.iter().enumerate() {
-                    if super::scopes::may_alias(f, id, store) {
-                        pending.wait_for(VM, ANY_LDS + 1 + nth, wait);
-                    }
-                }
-                pending.wait_for(VM, ANY_LDS + 1 + LDS_PARTS, wait);
-            } else {
+            let may_be_lds =
+                matches!(access.address_space, address_space::LOCAL | address_space::FLAT);
+            if may_be_lds && !writes_lds_by_dma(inst) {
                 pending.wait_for(VM, ANY_LDS, wait);
             }
         }
@@ -209,7 +195,7 @@ impl<'a> Effects<'a> {
     }
 
     /// The operation holds the registers that it writes. Implicit ones are only there for liveness.
-    fn issue(&mut self, id: InstId, event: Events, pending: &mut Pending) {
+    fn issue(&self, id: InstId, event: Events, pending: &mut Pending) {
         let (inst, counter) = (&self.f[id], pending.issue(event, id));
         let written = inst.operands[..inst.explicit_def_count()].iter().filter_map(Operand::phys);
         for unit in
@@ -222,19 +208,7 @@ impl<'a> Effects<'a> {
         }
         if counter == VM && inst.may_store() && writes_lds_by_dma(inst) {
             pending.hold(VM, ANY_LDS);
-            pending.hold(VM, ANY_LDS + 1 + self.lds_part(id));
         }
-    }
-
-    /// `LDS_PARTS` stands for all that are not told apart.
-    fn lds_part(&mut self, id: InstId) -> usize {
-        let scope = |id: InstId| super::scopes::of_lds_store(self.f, id);
-        let known = self.lds_parts.iter().position(|&store| scope(store) == scope(id));
-        if known.is_none() && scope(id).is_some() && self.lds_parts.len() < LDS_PARTS {
-            self.lds_parts.push(id);
-            return self.lds_parts.len() - 1;
-        }
-        known.unwrap_or(LDS_PARTS)
     }
 
     /// The operation reads its data after it has issued.

@@ -7,7 +7,6 @@
 mod effects;
 mod pending;
 mod preheader;
-mod scopes;
 
 use super::always_uses_gds;
 use super::counts::{self, NO_WAIT, VM};
@@ -137,7 +136,9 @@ impl<'a> Planner<'a> {
                 if !std::mem::take(&mut is_stale[nth]) {
                     continue;
                 }
-                let mut pending = incoming[nth].clone().unwrap_or_else(|| Pending::new(counts::limits(&f.target)));
+                let mut pending = incoming[nth]
+                    .clone()
+                    .unwrap_or_else(|| Pending::new(counts::limits(&f.target)));
                 planner.walk(order[nth], &mut pending);
                 let successors = f[order[nth]].succs().map(|block| position[block]);
                 for next in successors.filter(|_| !pending.events.is_empty()) {

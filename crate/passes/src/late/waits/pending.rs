@@ -39,7 +39,7 @@ impl Events {
 /// The last access that may have gone to either LDS or memory.
 pub const LAST_FLAT: usize = UNIT_COUNT;
 pub const LAST_GDS: usize = UNIT_COUNT + 1;
-/// LDS as a whole. The keys after it are parts that alias scopes tell apart.
+/// LDS, which a load can write without going through registers.
 pub const ANY_LDS: usize = UNIT_COUNT + 2;
 
 /// What to wait for before an instruction.
