@@ -1,7 +1,7 @@
 //! Live intervals: where each virtual register, and each group of its lanes, holds which value.
 
 use smallvec::SmallVec;
-use wavemir_isa::LaneMask;
+use wavemir_isa::{LaneMask, op};
 
 use super::{Slot, Slots, reverse_post_order};
 use crate::{BlockId, Function, SideTable, Site, VReg};
@@ -74,6 +74,8 @@ struct BlockState {
 /// Lanes are live only where a definition reaches them and a read lies ahead.
 pub struct Intervals {
     pub slots: Slots,
+    /// Whether, in ranges by lane, `IMPLICIT_DEF` leaves lanes with no value instead of an arbitrary one.
+    pub ignores_implicit_defs: bool,
     order: SideTable<BlockId, u32>,
     states: SideTable<BlockId, BlockState>,
     round: u32,
@@ -89,7 +91,7 @@ impl Intervals {
             .zip(0..)
             .for_each(|(block, position)| order[block] = position);
         let (states, events, touched) = Default::default();
-        Self { slots: Slots::new(f), order, states, round: 0, events, touched }
+        Self { slots: Slots::new(f), ignores_implicit_defs: false, order, states, round: 0, events, touched }
     }
 
     /// The slot at which the operand is written, or read. A PHI reads at the end of a predecessor.
@@ -151,6 +153,7 @@ impl Intervals {
         for site in f.defs(reg).chain(f.uses(reg)) {
             let operand = &f[site];
             let kind = match (operand.is_def(), operand.sub.lanes().overlaps(lanes)) {
+                (true, true) if self.ignores_implicit_defs && f[site.inst].opcode == op::IMPLICIT_DEF => EventKind::Forget,
                 (true, true) => EventKind::Write,
                 (true, false) if operand.is_undef() => EventKind::Forget,
                 (false, true) if operand.reads_value() => EventKind::Read,
@@ -181,7 +184,7 @@ impl Intervals {
             let state = self.state(block);
             match kind {
                 EventKind::Write => state.leaves = Some(Some(slot)),
-                EventKind::Forget => state.leaves = Some(None),
+                EventKind::Forget => state.leaves = Some(state.leaves.flatten().filter(|def| def.base() == slot.base())),
                 EventKind::Read if state.leaves.is_some() || state.is_live_in => {}
                 EventKind::Read => {
                     state.is_live_in = true;
@@ -212,21 +215,19 @@ impl Intervals {
 
     fn number_values(&mut self, f: &Function, mut entered: Vec<BlockId>) {
         entered.sort_unstable_by_key(|&block| self.order[block]);
-        let mut has_changed = true;
-        while std::mem::take(&mut has_changed) {
-            for &block in &entered {
-                let merged = Some(self.slots.start_of(block));
-                let mut arriving = f[block].preds().filter_map(|from| {
-                    self.states[from].leaves.unwrap_or(self.states[from].enters)
-                });
-                let first = arriving.next();
-                let stays_merged = self.states[block].enters == merged;
-                let value = if stays_merged || arriving.any(|other| Some(other) != first) {
-                    merged
-                } else {
-                    first
-                };
-                has_changed |= std::mem::replace(&mut self.states[block].enters, value) != value;
+        // The first sweeps find where any value arrives. Only then does "none" mean undefined.
+        for counts_undefined in [false, true] {
+            let mut has_changed = true;
+            while std::mem::take(&mut has_changed) {
+                for &block in &entered {
+                    let merged = Some(self.slots.start_of(block));
+                    let leaving = f[block].preds().map(|from| self.states[from].leaves.unwrap_or(self.states[from].enters));
+                    let mut arriving = leaving.filter(|value| counts_undefined || value.is_some());
+                    let first = arriving.next().flatten();
+                    let stays_merged = self.states[block].enters == merged;
+                    let value = if stays_merged || arriving.any(|other| other != first) { merged } else { first };
+                    has_changed |= std::mem::replace(&mut self.states[block].enters, value) != value;
+                }
             }
         }
     }

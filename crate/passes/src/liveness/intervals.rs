@@ -13,7 +13,7 @@ pub const INTERVALS_REPLACE_KILLS: Reason = Reason::new(
     "intervals-replace-kills",
     "The live interval of {reg} now says where it ends, so its kill flags are cleared rather than kept up to date.",
 );
-const NOTHING_TO_KEEP: Reason = Reason::new(
+pub const NOTHING_TO_KEEP: Reason = Reason::new(
     "nothing-to-keep",
     "No other lane of {reg} is live here, so this partial write reads nothing.",
 );

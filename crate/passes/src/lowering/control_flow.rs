@@ -1,15 +1,16 @@
 //! `si-lower-control-flow`: turns the structured pseudos into arithmetic on EXEC, and branches.
 
 use rustc_hash::FxHashSet;
-use wavemir_isa::{Kind, Opcode, PhysReg, op, reg};
+use wavemir_isa::{Kind, LaneMask, Opcode, PhysReg, op, reg};
 use wavemir_mir::ir::CallingConv;
 use wavemir_mir::{
-    At, BlockId, Cursor, Function, IdSet, InstId, NewInst, Operand, Reason, Reg, RegFlags,
+    At, BlockId, Cursor, Function, IdSet, InstId, LiveIn, NewInst, Operand, Reason, Reg, RegFlags,
 };
 use wavemir_target::{MaskOps, Reserved};
 
 use super::mask_cleanup::{fold_repeated_masks, remove_redundant_restores};
 use crate::liveness::intervals::INTERVALS_REPLACE_KILLS;
+use crate::liveness::variables::NEVER_READ;
 use crate::{Analyses, Context, Outcome};
 
 const IF: Reason = Reason::new(
@@ -112,6 +113,9 @@ impl Lowering {
                 (first_new..f.inst_id_count()).flat_map(|index| f.sites(InstId::from_index(index)));
             for site in sites.filter(|&site| f[site].virt().is_some()).collect::<Vec<_>>() {
                 f.because(&INTERVALS_REPLACE_KILLS).set_flag(site, RegFlags::KILL, false);
+                if f[site].is_def() && f[site].virt().is_some_and(|reg| !f.is_used(reg)) {
+                    f.because(&NEVER_READ).set_flag(site, RegFlags::DEAD, true);
+                }
             }
         }
     }
@@ -242,10 +246,12 @@ pub(crate) fn split_block(f: &mut Cursor<'_>, first: InstId) {
     f.move_tail(first, At::End(rest));
     f.transfer_successors(block, rest);
     f.add_successor(block, rest);
-    let mut live: Vec<PhysReg> = f[rest]
-        .succs()
-        .flat_map(|next| f[next].live_ins.iter().map(|live_in| live_in.reg))
-        .collect();
+    let mut live = Vec::new();
+    for &LiveIn { reg, lanes } in f[rest].succs().flat_map(|next| &f[next].live_ins) {
+        let is_listed = |&part: &PhysReg| reg.sub_index(part).is_some_and(|sub| sub.lanes().overlaps(lanes));
+        live.extend((lanes == LaneMask::ALL).then_some(reg));
+        live.extend(reg.sub_regs().filter(|_| lanes != LaneMask::ALL).filter(is_listed));
+    }
     for inst in f.insts_reversed(rest) {
         let is_written = |reg: PhysReg| f.modifies(inst, reg);
         let parts = |reg: PhysReg| {

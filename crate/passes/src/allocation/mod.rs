@@ -1,0 +1,71 @@
+//! `coalesce-copies` and `allocate-registers`, both of our own design.
+//!
+//! Both follow liveness dword by dword, so a hole in a tuple is free for other values. The allocator
+//! assigns registers greedily, spills what does not fit, and starts again until all does. SGPRs go
+//! first, since they spill into VGPRs.
+
+mod assign;
+pub mod coalesce;
+mod constants;
+pub mod dwords;
+mod fixed;
+mod rewrite;
+mod spill;
+mod stage;
+mod timeline;
+
+use smallvec::SmallVec;
+use wavemir_isa::LaneMask;
+use wavemir_mir::analysis::{Dominators, Intervals, LiveRange, Loops};
+use wavemir_mir::{Cursor, Diagnostic, Function, Place, SideTable, VReg, print};
+
+use crate::{Context, Outcome, frame};
+use assign::Assigner;
+use spill::Spiller;
+
+type LaneRanges = SmallVec<[(LaneMask, LiveRange); 1]>;
+
+fn intervals_of(f: &Function) -> Intervals {
+    let mut intervals = Intervals::new(f);
+    intervals.ignores_implicit_defs = true;
+    intervals
+}
+
+fn is_mentioned(f: &Function, reg: VReg) -> bool {
+    f.defs(reg).chain(f.uses(reg)).next().is_some()
+}
+
+pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
+    stage::check(f, "allocate-registers")?;
+    frame::prepare(f)?;
+    let loops = Loops::new(f, &Dominators::new(f));
+    let mut spiller = Spiller::new(f);
+    // Each round spills a register for good, and what spilling creates is never spilt, so this ends.
+    let solved = loop {
+        let mut assigner = Assigner::new(f, &loops, &spiller.temporaries);
+        let mut spilt = assigner.assign_all(true).map_err(|reg| out_of_registers(f, reg))?;
+        if spilt.is_empty() {
+            spilt = assigner.assign_all(false).map_err(|reg| out_of_registers(f, reg))?;
+        }
+        let solved = assigner.finish();
+        if spilt.is_empty() {
+            break solved;
+        }
+        spilt.into_iter().try_for_each(|reg| spiller.spill(f, reg))?;
+    };
+    rewrite::apply(f, solved);
+    Ok(())
+}
+
+/// Where each virtual register went, and when it is live.
+struct Solution {
+    intervals: Intervals,
+    ranges: SideTable<VReg, LaneRanges>,
+    homes: SideTable<VReg, wavemir_isa::PhysReg>,
+}
+
+fn out_of_registers(f: &Function, reg: VReg) -> Diagnostic {
+    let place = f.mentions(reg).next().map_or(Place::Whole, Place::from);
+    Diagnostic::error("out-of-registers", place, format!("no register is free for `{}`, even after spilling", print::reg(f, reg)))
+        .with_help("raise the function's budget: see \"amdgpu-num-vgpr\" and \"amdgpu-flat-work-group-size\"")
+}
