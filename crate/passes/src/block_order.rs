@@ -12,7 +12,10 @@ use crate::{Context, Outcome};
 
 pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
     let blocks: Vec<BlockId> = f.blocks().collect();
-    let can_move = |&block: &BlockId| f[block].successors.is_empty() || branch::analyze(f, block).is_some() && !f[block].label.is_address_taken;
+    let can_move = |&block: &BlockId| {
+        f[block].successors.is_empty()
+            || branch::analyze(f, block).is_some() && !f[block].label.is_address_taken
+    };
     if !blocks.iter().all(can_move) {
         return Ok(());
     }
@@ -30,14 +33,19 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
 
 fn make_jump_explicit(f: &mut Cursor<'_>, block: BlockId) {
     let next = f[block].next.filter(|&next| f[block].has_successor(next));
-    if let Some(branches) = branch::analyze(f, block).filter(|branches| branches.jump.is_none() && next.is_some()) {
+    if let Some(branches) =
+        branch::analyze(f, block).filter(|branches| branches.jump.is_none() && next.is_some())
+    {
         branch::rewrite(f, block, Branches { jump: next, ..branches });
     }
 }
 
 fn bypass_if_empty(f: &mut Cursor<'_>, block: BlockId) {
-    let is_empty = f.insts(block).all(|inst| matches!(f[inst].opcode, op::S_BRANCH | op::IMPLICIT_DEF));
-    let Some(target) = f[block].succs().next().filter(|&target| is_empty && target != block) else { return };
+    let is_empty =
+        f.insts(block).all(|inst| matches!(f[inst].opcode, op::S_BRANCH | op::IMPLICIT_DEF));
+    let Some(target) = f[block].succs().next().filter(|&target| is_empty && target != block) else {
+        return;
+    };
     for from in f[block].predecessors.clone() {
         f.redirect_branches(from, block, target);
         if f[from].successors.len() == 1 {
@@ -52,13 +60,20 @@ fn order(f: &Function) -> Vec<BlockId> {
     let mut position = SideTable::filled_with(usize::MAX);
     reachable.iter().enumerate().for_each(|(index, &block)| position[block] = index);
     let mut waiting = SideTable::<BlockId, usize>::default();
-    reachable.iter().for_each(|&block| waiting[block] = f[block].preds().filter(|&from| position[from] < position[block]).count());
+    reachable.iter().for_each(|&block| {
+        waiting[block] = f[block].preds().filter(|&from| position[from] < position[block]).count()
+    });
     let (mut placed, mut ready) = (Vec::with_capacity(reachable.len()), Vec::from_iter(f.entry()));
     while let Some(block) = ready.pop() {
         placed.push(block);
         // The last one pushed comes next: the target of the jump, rather than of the condition.
         let jump = branch::analyze(f, block).and_then(|branches| branches.jump);
-        for next in f[block].succs().filter(|&next| Some(next) != jump).chain(jump).filter(|&next| position[next] > position[block]) {
+        for next in f[block]
+            .succs()
+            .filter(|&next| Some(next) != jump)
+            .chain(jump)
+            .filter(|&next| position[next] > position[block])
+        {
             waiting[next] -= 1;
             ready.extend((waiting[next] == 0).then_some(next));
         }

@@ -2,10 +2,10 @@
 //!
 //! A pass is a function over a cursor. It may trust that its input passed the verifier.
 
-mod late;
 mod allocation;
 mod block_order;
 mod frame;
+mod late;
 mod liveness;
 mod lowering;
 mod pass;

@@ -65,15 +65,38 @@ pub static PASSES: &[Pass] = &[
     .preserves(Analyses::all())
     .fixes(Fixes::UNDEF_LANES),
     // Registers and the frame.
-    Pass::new("coalesce-copies", "Merges registers that copies join, where their values never clash.", crate::allocation::coalesce::run)
-        .our_own().optimization().gcn_only(),
-    Pass::new("allocate-registers", "Gives each virtual register a physical one, spilling what does not fit.", crate::allocation::run)
-        .our_own().gcn_only(),
-    Pass::new("lower-frame", "Lays out the stack, and adds the prologue and epilogues.", crate::frame::run)
-        .needs(Needs::NO_VREGS).our_own().gcn_only(),
-    Pass::new("order-blocks", "Orders the blocks so that most jumps become fall-throughs.", crate::block_order::run)
-        .needs(Needs::NO_VREGS).our_own().optimization().gcn_only(),
-
+    Pass::new(
+        "coalesce-copies",
+        "Merges registers that copies join, where their values never clash.",
+        crate::allocation::coalesce::run,
+    )
+    .our_own()
+    .optimization()
+    .gcn_only(),
+    Pass::new(
+        "allocate-registers",
+        "Gives each virtual register a physical one, spilling what does not fit.",
+        crate::allocation::run,
+    )
+    .our_own()
+    .gcn_only(),
+    Pass::new(
+        "lower-frame",
+        "Lays out the stack, and adds the prologue and epilogues.",
+        crate::frame::run,
+    )
+    .needs(Needs::NO_VREGS)
+    .our_own()
+    .gcn_only(),
+    Pass::new(
+        "order-blocks",
+        "Orders the blocks so that most jumps become fall-throughs.",
+        crate::block_order::run,
+    )
+    .needs(Needs::NO_VREGS)
+    .our_own()
+    .optimization()
+    .gcn_only(),
     // Final code.
     Pass::new(
         "si-optimize-exec-masking",

@@ -91,7 +91,15 @@ impl Intervals {
             .zip(0..)
             .for_each(|(block, position)| order[block] = position);
         let (states, events, touched) = Default::default();
-        Self { slots: Slots::new(f), ignores_implicit_defs: false, order, states, round: 0, events, touched }
+        Self {
+            slots: Slots::new(f),
+            ignores_implicit_defs: false,
+            order,
+            states,
+            round: 0,
+            events,
+            touched,
+        }
     }
 
     /// The slot at which the operand is written, or read. A PHI reads at the end of a predecessor.
@@ -153,7 +161,11 @@ impl Intervals {
         for site in f.defs(reg).chain(f.uses(reg)) {
             let operand = &f[site];
             let kind = match (operand.is_def(), operand.sub.lanes().overlaps(lanes)) {
-                (true, true) if self.ignores_implicit_defs && f[site.inst].opcode == op::IMPLICIT_DEF => EventKind::Forget,
+                (true, true)
+                    if self.ignores_implicit_defs && f[site.inst].opcode == op::IMPLICIT_DEF =>
+                {
+                    EventKind::Forget
+                }
                 (true, true) => EventKind::Write,
                 (true, false) if operand.is_undef() => EventKind::Forget,
                 (false, true) if operand.reads_value() => EventKind::Read,
@@ -184,7 +196,10 @@ impl Intervals {
             let state = self.state(block);
             match kind {
                 EventKind::Write => state.leaves = Some(Some(slot)),
-                EventKind::Forget => state.leaves = Some(state.leaves.flatten().filter(|def| def.base() == slot.base())),
+                EventKind::Forget => {
+                    state.leaves =
+                        Some(state.leaves.flatten().filter(|def| def.base() == slot.base()))
+                }
                 EventKind::Read if state.leaves.is_some() || state.is_live_in => {}
                 EventKind::Read => {
                     state.is_live_in = true;
@@ -221,12 +236,19 @@ impl Intervals {
             while std::mem::take(&mut has_changed) {
                 for &block in &entered {
                     let merged = Some(self.slots.start_of(block));
-                    let leaving = f[block].preds().map(|from| self.states[from].leaves.unwrap_or(self.states[from].enters));
+                    let leaving = f[block]
+                        .preds()
+                        .map(|from| self.states[from].leaves.unwrap_or(self.states[from].enters));
                     let mut arriving = leaving.filter(|value| counts_undefined || value.is_some());
                     let first = arriving.next().flatten();
                     let stays_merged = self.states[block].enters == merged;
-                    let value = if stays_merged || arriving.any(|other| other != first) { merged } else { first };
-                    has_changed |= std::mem::replace(&mut self.states[block].enters, value) != value;
+                    let value = if stays_merged || arriving.any(|other| other != first) {
+                        merged
+                    } else {
+                        first
+                    };
+                    has_changed |=
+                        std::mem::replace(&mut self.states[block].enters, value) != value;
                 }
             }
         }

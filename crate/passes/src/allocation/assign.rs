@@ -41,7 +41,8 @@ pub struct Assigner<'a> {
 impl<'a> Assigner<'a> {
     pub fn new(f: &'a Function, loops: &'a Loops, temporaries: &'a IdSet<VReg>) -> Self {
         let (intervals, reserved) = (intervals_of(f), Reserved::of(f));
-        let holds_return_address = |reg: PhysReg| !f.info.is_entry && reg.overlaps(frame::return_address());
+        let holds_return_address =
+            |reg: PhysReg| !f.info.is_entry && reg.overlaps(frame::return_address());
         Self {
             f,
             loops,
@@ -63,7 +64,9 @@ impl<'a> Assigner<'a> {
     pub fn assign_all(&mut self, is_scalar: bool) -> Result<Vec<VReg>, VReg> {
         let f = self.f;
         let mut queue = Vec::new();
-        for reg in f.vregs().filter(|&reg| f[reg].class().is_some_and(RegClass::is_sgpr) == is_scalar && is_mentioned(f, reg)) {
+        for reg in f.vregs().filter(|&reg| {
+            f[reg].class().is_some_and(RegClass::is_sgpr) == is_scalar && is_mentioned(f, reg)
+        }) {
             self.solution.ranges[reg] = self.solution.intervals.by_lanes(f, reg);
             queue.push(u64::from(self.urgency(reg)) << 32 | reg.index() as u64);
         }
@@ -91,11 +94,17 @@ impl<'a> Assigner<'a> {
     /// Each dword's number with each of its segments.
     fn segments(&self, reg: VReg) -> impl Iterator<Item = (usize, &Segment)> {
         let ranges = self.solution.ranges[reg].iter();
-        ranges.flat_map(|(lanes, range)| lanes.dwords().flat_map(|dword| range.0.iter().map(move |segment| (dword as usize, segment))))
+        ranges.flat_map(|(lanes, range)| {
+            lanes
+                .dwords()
+                .flat_map(|dword| range.0.iter().map(move |segment| (dword as usize, segment)))
+        })
     }
 
     fn length(&self, reg: VReg) -> u32 {
-        self.segments(reg).map(|(_, segment)| segment.end.0 - segment.start.0).fold(0, u32::saturating_add)
+        self.segments(reg)
+            .map(|(_, segment)| segment.end.0 - segment.start.0)
+            .fold(0, u32::saturating_add)
     }
 
     /// Lower goes first.
@@ -106,7 +115,9 @@ impl<'a> Assigner<'a> {
         let (rank, position) = match self.f[reg].hint {
             Some(Reg::Phys(reg::VCC)) => (0, self.length(reg)),
             _ if width > 2 => (33 - width, start),
-            _ if self.hints(reg).next().is_some_and(|(_, is_fixed)| is_fixed) => (31 + 2 - width, start),
+            _ if self.hints(reg).next().is_some_and(|(_, is_fixed)| is_fixed) => {
+                (31 + 2 - width, start)
+            }
             _ => (35 - width, start),
         };
         rank << POSITION_BITS | position.min((1 << POSITION_BITS) - 1)
@@ -116,27 +127,42 @@ impl<'a> Assigner<'a> {
     fn hints(&self, reg: VReg) -> impl Iterator<Item = (usize, bool)> {
         let f = self.f;
         let first_dword = move |other: Reg| {
-            let home = other.virt().map_or(other.phys(), |other| Some(self.solution.homes[other]))?;
+            let home =
+                other.virt().map_or(other.phys(), |other| Some(self.solution.homes[other]))?;
             dwords::of(home).next().filter(|&dword| !self.unavailable.has(dword))
         };
         let stated = f[reg].hint.and_then(|hint| Some((first_dword(hint)?, hint.is_physical())));
-        let copies = f.defs(reg).chain(f.uses(reg)).filter(move |site| f[site.inst].is_copy() && site.index < 2).filter_map(move |site| {
-            let other = &f[site.inst][1 - site.index];
-            let dword = (first_dword(other.reg()?)? + other.sub.offset() as usize / 32).checked_sub(f[site].sub.offset() as usize / 32)?;
-            Some((dword, other.phys().is_some()))
-        });
+        let copies = f
+            .defs(reg)
+            .chain(f.uses(reg))
+            .filter(move |site| f[site.inst].is_copy() && site.index < 2)
+            .filter_map(move |site| {
+                let other = &f[site.inst][1 - site.index];
+                let dword = (first_dword(other.reg()?)? + other.sub.offset() as usize / 32)
+                    .checked_sub(f[site].sub.offset() as usize / 32)?;
+                Some((dword, other.phys().is_some()))
+            });
         let is_scalar = self.class(reg).is_sgpr();
-        stated.into_iter().chain(copies).filter(move |hint| (hint.0 < dwords::FIRST_VGPR) == is_scalar).take(16)
+        stated
+            .into_iter()
+            .chain(copies)
+            .filter(move |hint| (hint.0 < dwords::FIRST_VGPR) == is_scalar)
+            .take(16)
     }
 
     fn candidates(&mut self, class: RegClass) -> Rc<[Home]> {
         if let Some((_, known)) = self.candidates.iter().find(|known| known.0 == class) {
             return known.clone();
         }
-        let is_usable = |&reg: &PhysReg| dwords::of(reg).len() == class.dwords() as usize && !self.unavailable.overlaps(reg);
+        let is_usable = |&reg: &PhysReg| {
+            dwords::of(reg).len() == class.dwords() as usize && !self.unavailable.overlaps(reg)
+        };
         let usable: Vec<PhysReg> = class.members().filter(is_usable).collect();
-        let cost = |reg: PhysReg| if self.costly.overlaps(reg) { 2 } else { u8::from(reg.file() == RegFile::Special) };
-        let by_cost = (0..3).flat_map(|wanted| usable.iter().copied().filter(move |&reg| cost(reg) == wanted));
+        let cost = |reg: PhysReg| {
+            if self.costly.overlaps(reg) { 2 } else { u8::from(reg.file() == RegFile::Special) }
+        };
+        let by_cost = (0..3)
+            .flat_map(|wanted| usable.iter().copied().filter(move |&reg| cost(reg) == wanted));
         let homes: Rc<[Home]> = by_cost.map(|reg| (reg, dwords::of(reg).start)).collect();
         self.candidates.push((class, homes.clone()));
         homes
@@ -148,18 +174,31 @@ impl<'a> Assigner<'a> {
         if self.taken.calls.is_empty() {
             return all;
         }
-        let mut lost = SmallVec::<[Set; 4]>::from_elem(Set::default(), self.class(reg).dwords() as usize);
-        self.segments(reg).for_each(|(dword, segment)| lost[dword] = lost[dword].or(self.taken.overwritten_between(segment.start, segment.end)));
+        let mut lost =
+            SmallVec::<[Set; 4]>::from_elem(Set::default(), self.class(reg).dwords() as usize);
+        self.segments(reg).for_each(|(dword, segment)| {
+            lost[dword] = lost[dword].or(self.taken.overwritten_between(segment.start, segment.end))
+        });
         if lost.iter().all(|&set| set == Set::default()) {
             return all;
         }
-        all.iter().copied().filter(|&(_, first)| !lost.iter().enumerate().any(|(dword, set)| set.has(first + dword))).collect()
+        all.iter()
+            .copied()
+            .filter(|&(_, first)| {
+                !lost.iter().enumerate().any(|(dword, set)| set.has(first + dword))
+            })
+            .collect()
     }
 
     fn assign(&mut self, reg: VReg) -> bool {
         let candidates = self.surviving(reg);
-        let hinted = self.hints(reg).filter_map(|(dword, _)| candidates.iter().find(|home| home.1 == dword));
-        let is_free = |&&(_, first): &&Home| self.segments(reg).all(|(dword, segment)| self.taken.timelines[first + dword].is_free(segment.start, segment.end));
+        let hinted =
+            self.hints(reg).filter_map(|(dword, _)| candidates.iter().find(|home| home.1 == dword));
+        let is_free = |&&(_, first): &&Home| {
+            self.segments(reg).all(|(dword, segment)| {
+                self.taken.timelines[first + dword].is_free(segment.start, segment.end)
+            })
+        };
         let home = hinted.chain(candidates.iter()).find(is_free).copied();
         home.inspect(|&home| self.occupy(reg, home)).is_some()
     }
@@ -167,15 +206,23 @@ impl<'a> Assigner<'a> {
     fn occupy(&mut self, reg: VReg, (home, first): Home) {
         self.solution.homes[reg] = home;
         for (lanes, range) in &self.solution.ranges[reg] {
-            for (dword, segment) in lanes.dwords().flat_map(|dword| range.0.iter().map(move |segment| (dword, segment))) {
-                self.taken.timelines[first + dword as usize].insert(Stay { start: segment.start, end: segment.end, holder: reg.index() as u32 });
+            for (dword, segment) in
+                lanes.dwords().flat_map(|dword| range.0.iter().map(move |segment| (dword, segment)))
+            {
+                self.taken.timelines[first + dword as usize].insert(Stay {
+                    start: segment.start,
+                    end: segment.end,
+                    holder: reg.index() as u32,
+                });
             }
         }
     }
 
     fn evict(&mut self, reg: VReg) {
         let first = dwords::of(std::mem::take(&mut self.solution.homes[reg])).start;
-        for (dword, start) in self.segments(reg).map(|(dword, segment)| (dword, segment.start)).collect::<Vec<_>>() {
+        for (dword, start) in
+            self.segments(reg).map(|(dword, segment)| (dword, segment.start)).collect::<Vec<_>>()
+        {
             self.taken.timelines[first + dword].remove(start);
         }
     }
@@ -187,11 +234,20 @@ impl<'a> Assigner<'a> {
             return known;
         }
         // Nothing can be stored after a terminator, or inside a bundle.
-        let is_pinned = f.defs(reg).any(|def| f[def.inst].has(Trait::TERMINATOR)) || f.mentions(reg).any(|site| f[site.inst].is_bundled);
+        let is_pinned = f.defs(reg).any(|def| f[def.inst].has(Trait::TERMINATOR))
+            || f.mentions(reg).any(|site| f[site.inst].is_bundled);
         let runs = |block| (0..self.loops.depth(block).min(8)).fold(1.0, |runs, _| runs * TRIPS);
-        let accesses: f32 = f.defs(reg).chain(f.uses(reg)).map(|site| runs(f[site.inst].block) * dwords::named_by(f, &f[site]).len() as f32).sum();
+        let accesses: f32 = f
+            .defs(reg)
+            .chain(f.uses(reg))
+            .map(|site| runs(f[site.inst].block) * dwords::named_by(f, &f[site]).len() as f32)
+            .sum();
         let discount = if constants::definition(f, reg).is_some() { 0.25 } else { 1.0 };
-        let weight = if is_pinned || self.temporaries.contains(reg) { f32::INFINITY } else { discount * accesses / (self.length(reg) as f32 + LENGTH_BIAS) };
+        let weight = if is_pinned || self.temporaries.contains(reg) {
+            f32::INFINITY
+        } else {
+            discount * accesses / (self.length(reg) as f32 + LENGTH_BIAS)
+        };
         *self.weights[reg].insert(weight)
     }
 
@@ -200,7 +256,9 @@ impl<'a> Assigner<'a> {
         const MOST_VICTIMS: usize = 64;
         let (mut best, mut least) = (None, self.weight(reg));
         for &home in self.surviving(reg).iter() {
-            let stays = self.segments(reg).flat_map(|(dword, segment)| self.taken.timelines[home.1 + dword].overlapping(segment.start, segment.end));
+            let stays = self.segments(reg).flat_map(|(dword, segment)| {
+                self.taken.timelines[home.1 + dword].overlapping(segment.start, segment.end)
+            });
             let mut holders = Vec::new();
             for stay in stays {
                 if !holders.contains(&stay.holder) {
@@ -212,7 +270,8 @@ impl<'a> Assigner<'a> {
                 }
             }
             if holders != [FIXED] {
-                let victims: Vec<VReg> = holders.into_iter().map(|holder| VReg::from_index(holder as usize)).collect();
+                let victims: Vec<VReg> =
+                    holders.into_iter().map(|holder| VReg::from_index(holder as usize)).collect();
                 let cost: f32 = victims.iter().map(|&victim| self.weight(victim)).sum();
                 if cost < least {
                     (best, least) = (Some((home, victims)), cost);

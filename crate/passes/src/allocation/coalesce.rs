@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavemir_isa::{RegClass, SubReg, op};
 use wavemir_mir::analysis::{Dominators, Intervals, Loops, Slot};
-use wavemir_mir::{Cursor, Function, InstId, NewInst, Operand, Reason, RegFlags, SideTable, Site, VReg};
+use wavemir_mir::{
+    Cursor, Function, InstId, NewInst, Operand, Reason, RegFlags, SideTable, Site, VReg,
+};
 
 use super::timeline::{Stay, Timeline};
 use super::{LaneRanges, constants, dwords, intervals_of, stage};
@@ -13,8 +15,14 @@ use crate::liveness::intervals::{INTERVALS_REPLACE_KILLS, NOTHING_TO_KEEP};
 use crate::liveness::variables::NEVER_READ;
 use crate::{Context, Outcome};
 
-const MERGED: Reason = Reason::new("merged", "Both sides of a copy became {reg}, so flags that spoke of one side alone no longer hold.");
-const SET_AGAIN: Reason = Reason::new("constant-set-again", "The copy had to stay, and setting the constant again costs no more.");
+const MERGED: Reason = Reason::new(
+    "merged",
+    "Both sides of a copy became {reg}, so flags that spoke of one side alone no longer hold.",
+);
+const SET_AGAIN: Reason = Reason::new(
+    "constant-set-again",
+    "The copy had to stay, and setting the constant again costs no more.",
+);
 const NO_VALUE: Reason = Reason::new("no-value", "Nothing defines these lanes of {reg}.");
 
 pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
@@ -28,7 +36,11 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
             constant_copies.push(copy);
         }
     }
-    let mut changed: Vec<VReg> = constant_copies.iter().filter_map(|&copy| f[copy][1].virt()).map(|reg| merger.find(reg).0).collect();
+    let mut changed: Vec<VReg> = constant_copies
+        .iter()
+        .filter_map(|&copy| f[copy][1].virt())
+        .map(|reg| merger.find(reg).0)
+        .collect();
     for copy in constant_copies {
         if let Some(set) = constants::instead_of_copy(f, copy) {
             let set = f.because(&SET_AGAIN).replace(copy, set);
@@ -48,9 +60,14 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
 fn copies_by_priority(f: &mut Cursor<'_>) -> Vec<InstId> {
     let loops = Loops::new(f, &Dominators::new(f));
     let mut by_depth: Vec<Vec<InstId>> = Vec::new();
-    for copy in f.all_insts().filter(|&inst| f[inst].is_copy() && !f[inst].is_bundled).collect::<Vec<_>>() {
-        let is_implicit = |reg| f.unique_def(reg).is_some_and(|def| f[def].opcode == op::IMPLICIT_DEF);
-        if f[copy].operands.len() == 2 && (f[copy][1].is_undef() || f[copy][1].virt().is_some_and(is_implicit)) {
+    for copy in
+        f.all_insts().filter(|&inst| f[inst].is_copy() && !f[inst].is_bundled).collect::<Vec<_>>()
+    {
+        let is_implicit =
+            |reg| f.unique_def(reg).is_some_and(|def| f[def].opcode == op::IMPLICIT_DEF);
+        if f[copy].operands.len() == 2
+            && (f[copy][1].is_undef() || f[copy][1].virt().is_some_and(is_implicit))
+        {
             let undefined = NewInst::new(op::IMPLICIT_DEF).operand(f[copy][0]);
             f.because(&NO_VALUE).replace(copy, undefined);
             continue;
@@ -86,7 +103,15 @@ struct Merger {
 impl Merger {
     fn new(f: &Function) -> Self {
         let (ranges, values, parents, groups, part_classes, stand_ins) = Default::default();
-        Self { intervals: intervals_of(f), ranges, values, parents, groups, part_classes, stand_ins }
+        Self {
+            intervals: intervals_of(f),
+            ranges,
+            values,
+            parents,
+            groups,
+            part_classes,
+            stand_ins,
+        }
     }
 
     fn find(&mut self, reg: VReg) -> (VReg, u32) {
@@ -107,10 +132,17 @@ impl Merger {
         &self.ranges[reg]
     }
 
-    fn copied_from(&mut self, f: &Function, (reg, dword, slot): (VReg, u32, Slot)) -> Option<(VReg, u32, Slot)> {
+    fn copied_from(
+        &mut self,
+        f: &Function,
+        (reg, dword, slot): (VReg, u32, Slot),
+    ) -> Option<(VReg, u32, Slot)> {
         let inst = &f[self.intervals.slots.inst_at(slot)?];
         let source = inst.operands.get(1).filter(|_| inst.is_copy() && inst[0].is(reg))?;
-        let (from, position) = (source.virt()?, (dword + source.sub.offset() / 32).checked_sub(inst[0].sub.offset() / 32)?);
+        let (from, position) = (
+            source.virt()?,
+            (dword + source.sub.offset() / 32).checked_sub(inst[0].sub.offset() / 32)?,
+        );
         let is_same_file = f[from].class()?.is_sgpr() == f[reg].class()?.is_sgpr();
         let lanes = SubReg::from_dwords(position, 1).filter(|_| is_same_file)?.lanes();
         let (_, range) = self.ranges(f, from).iter().find(|(own, _)| own.overlaps(lanes))?;
@@ -118,7 +150,8 @@ impl Merger {
     }
 
     fn value(&mut self, f: &Function, start: (VReg, u32, Slot)) -> u32 {
-        let (fresh, mut chain, mut next) = (self.values.len() as u32, SmallVec::<[_; 4]>::new(), Some(start));
+        let (fresh, mut chain, mut next) =
+            (self.values.len() as u32, SmallVec::<[_; 4]>::new(), Some(start));
         while let Some(key) = next {
             if let Some(&known) = self.values.get(&key) {
                 self.values.extend(chain.into_iter().map(|key| (key, known)));
@@ -133,11 +166,22 @@ impl Merger {
 
     fn take_group(&mut self, f: &Function, leader: VReg, class: RegClass) -> Box<Group> {
         self.groups[leader].take().unwrap_or_else(|| {
-            let mut group = Group { class, dwords: (0..class.dwords()).map(|_| Timeline::default()).collect(), stays: 0 };
+            let mut group = Group {
+                class,
+                dwords: (0..class.dwords()).map(|_| Timeline::default()).collect(),
+                stays: 0,
+            };
             for (lanes, range) in self.ranges(f, leader).clone() {
-                for (dword, segment) in lanes.dwords().flat_map(|dword| range.0.iter().map(move |segment| (dword, segment))) {
+                for (dword, segment) in lanes
+                    .dwords()
+                    .flat_map(|dword| range.0.iter().map(move |segment| (dword, segment)))
+                {
                     let holder = self.value(f, (leader, dword, segment.value));
-                    group.dwords[dword as usize].insert(Stay { start: segment.start, end: segment.end, holder });
+                    group.dwords[dword as usize].insert(Stay {
+                        start: segment.start,
+                        end: segment.end,
+                        holder,
+                    });
                     group.stays += 1;
                 }
             }
@@ -153,15 +197,22 @@ impl Merger {
 
     /// Gives whether the copy now copies a register to itself.
     fn join(&mut self, f: &Function, copy: InstId) -> bool {
-        let (Some(to), Some(from)) = (self.place(f, &f[copy][0]), self.place(f, &f[copy][1])) else { return false };
+        let (Some(to), Some(from)) = (self.place(f, &f[copy][0]), self.place(f, &f[copy][1]))
+        else {
+            return false;
+        };
         if to.0 == from.0 || to.2.is_sgpr() != from.2.is_sgpr() {
             return to == from;
         }
-        let [mut host, mut guest] = [to, from].map(|(leader, dword, class)| (leader, dword, self.take_group(f, leader, class)));
+        let [mut host, mut guest] = [to, from]
+            .map(|(leader, dword, class)| (leader, dword, self.take_group(f, leader, class)));
         if (host.2.dwords.len(), host.2.stays) < (guest.2.dwords.len(), guest.2.stays) {
             (host, guest) = (guest, host);
         }
-        let offset = host.1.checked_sub(guest.1).filter(|&offset| self.absorb(&mut host.2, &guest.2, offset).is_some());
+        let offset = host
+            .1
+            .checked_sub(guest.1)
+            .filter(|&offset| self.absorb(&mut host.2, &guest.2, offset).is_some());
         self.groups[host.0] = Some(host.2);
         match offset {
             Some(offset) => self.parents[guest.0] = Some((host.0, offset)),
@@ -173,14 +224,29 @@ impl Merger {
     fn absorb(&mut self, host: &mut Group, guest: &Group, offset: u32) -> Option<()> {
         let span = offset..offset + guest.class.dwords();
         let (part, width) = (dwords::part(span.clone(), host.class.dwords())?, host.class.dwords());
-        let shared = host.dwords.get_mut(span.start as usize..span.end as usize).filter(|_| span.end <= width)?;
-        let class = *self.part_classes.entry((host.class, part, guest.class)).or_insert_with(|| match part.is_part() {
-            true => host.class.with_sub_reg_in(part, guest.class),
-            false => host.class.common_subclass(guest.class),
-        });
-        let agrees = |(own, other): (&Timeline, &Timeline)| other.stays().all(|stay| own.overlapping(stay.start, stay.end).all(|met| met.holder == stay.holder));
-        host.class = class.filter(|class| class.is_allocatable() && shared.iter().zip(&guest.dwords).all(agrees))?;
-        shared.iter_mut().zip(&guest.dwords).for_each(|(own, other)| other.stays().for_each(|&stay| own.insert(stay)));
+        let shared = host
+            .dwords
+            .get_mut(span.start as usize..span.end as usize)
+            .filter(|_| span.end <= width)?;
+        let class =
+            *self.part_classes.entry((host.class, part, guest.class)).or_insert_with(|| match part
+                .is_part()
+            {
+                true => host.class.with_sub_reg_in(part, guest.class),
+                false => host.class.common_subclass(guest.class),
+            });
+        let agrees = |(own, other): (&Timeline, &Timeline)| {
+            other.stays().all(|stay| {
+                own.overlapping(stay.start, stay.end).all(|met| met.holder == stay.holder)
+            })
+        };
+        host.class = class.filter(|class| {
+            class.is_allocatable() && shared.iter().zip(&guest.dwords).all(agrees)
+        })?;
+        shared
+            .iter_mut()
+            .zip(&guest.dwords)
+            .for_each(|(own, other)| other.stays().for_each(|&stay| own.insert(stay)));
         host.stays += guest.stays;
         Some(())
     }
@@ -189,8 +255,13 @@ impl Merger {
         let mut hosts = wavemir_mir::IdSet::default();
         for reg in f.vregs() {
             let (leader, offset) = self.find(reg);
-            let (Some(own), Some(group)) = (f[reg].class().filter(|_| leader != reg), &self.groups[leader]) else { continue };
-            let part = dwords::part(offset..offset + own.dwords(), group.class.dwords()).unwrap_or_default();
+            let (Some(own), Some(group)) =
+                (f[reg].class().filter(|_| leader != reg), &self.groups[leader])
+            else {
+                continue;
+            };
+            let part = dwords::part(offset..offset + own.dwords(), group.class.dwords())
+                .unwrap_or_default();
             while let Some(site) = { f.mentions(reg).next() } {
                 f.substitute(site, leader, part);
             }
@@ -199,7 +270,9 @@ impl Merger {
             hosts.insert(leader);
         }
         for reg in f.vregs() {
-            if let Some((leader, _)) = f[reg].hint.and_then(|hint| hint.virt()).map(|hint| self.find(hint)) {
+            if let Some((leader, _)) =
+                f[reg].hint.and_then(|hint| hint.virt()).map(|hint| self.find(hint))
+            {
                 f.vreg_mut(reg).hint = Some(leader.into());
             }
         }
@@ -207,7 +280,10 @@ impl Merger {
             f.live_ins[index].1 = f.live_ins[index].1.filter(|&reg| self.parents[reg].is_none());
         }
         for host in hosts.iter() {
-            f.defs(host).collect::<Vec<_>>().into_iter().for_each(|def| self.settle_definition(f, host, def));
+            f.defs(host)
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|def| self.settle_definition(f, host, def));
             leaders.push(host);
         }
     }
@@ -215,13 +291,19 @@ impl Merger {
     fn settle_definition(&self, f: &mut Cursor<'_>, host: VReg, def: Site) {
         let (inst, Some(group)) = (&f[def.inst], &self.groups[host]) else { return };
         let slot = self.intervals.slots.of(self.stand_ins[def.inst].unwrap_or(def.inst));
-        let is_live_through = |dword: u32| group.dwords[dword as usize].overlapping(slot.register(), slot.dead()).any(|stay| stay.start <= slot);
+        let is_live_through = |dword: u32| {
+            group.dwords[dword as usize]
+                .overlapping(slot.register(), slot.dead())
+                .any(|stay| stay.start <= slot)
+        };
         let written = dwords::named_by(f, &f[def]);
         let is_identity = inst.is_copy() && inst[1].is(host) && inst[1].sub == inst[0].sub;
         if is_identity || inst.opcode == op::IMPLICIT_DEF && written.clone().any(is_live_through) {
             return f.erase(def.inst);
         }
-        let keeps_nothing = f[def].sub.is_part() && !(0..group.class.dwords()).any(|dword| !written.contains(&dword) && is_live_through(dword));
+        let keeps_nothing = f[def].sub.is_part()
+            && !(0..group.class.dwords())
+                .any(|dword| !written.contains(&dword) && is_live_through(dword));
         f.set_operand(def, f[def].with_if(RegFlags::UNDEF, keeps_nothing).without(RegFlags::DEAD));
     }
 }
@@ -231,14 +313,24 @@ fn mend_flags(f: &mut Cursor<'_>, intervals: &mut Intervals, reg: VReg) {
     let ranges = intervals.by_lanes(f, reg);
     for site in f.defs(reg).chain(f.uses(reg)).collect::<Vec<_>>() {
         let (operand, (slot, _)) = (f[site], intervals.slot_of(f, site));
-        let mut own = ranges.iter().filter(|(lanes, _)| lanes.overlaps(operand.sub.lanes())).map(|(_, range)| range);
+        let mut own = ranges
+            .iter()
+            .filter(|(lanes, _)| lanes.overlaps(operand.sub.lanes()))
+            .map(|(_, range)| range);
         if operand.is_use() {
             if !own.any(|range| range.value_at(slot.base()).is_some()) && !operand.is_internal() {
                 f.because(&NO_VALUE).set_flag(site, RegFlags::UNDEF, true);
             }
-        } else if own.all(|range| range.is_dead(slot)) && f[site.inst].has(wavemir_isa::Trait::MOVE_IMM) && f[site.inst].operands[1].is_imm() && f[site.inst].defs().count() == 1 && operand.sub.is_whole() {
+        } else if own.all(|range| range.is_dead(slot))
+            && f[site.inst].has(wavemir_isa::Trait::MOVE_IMM)
+            && f[site.inst].operands[1].is_imm()
+            && f[site.inst].defs().count() == 1
+            && operand.sub.is_whole()
+        {
             f.because(&NEVER_READ).erase(site.inst);
-        } else if operand.sub.is_part() && ranges.iter().all(|(_, range)| range.value_at(slot.base()).is_none()) {
+        } else if operand.sub.is_part()
+            && ranges.iter().all(|(_, range)| range.value_at(slot.base()).is_none())
+        {
             f.because(&NOTHING_TO_KEEP).set_flag(site, RegFlags::UNDEF, true);
         }
     }

@@ -9,8 +9,16 @@ use wavemir_target::constants::{is_inline_32, is_inline_64};
 pub fn definition(f: &Function, reg: VReg) -> Option<(InstId, i64)> {
     let def = f.unique_def(reg)?;
     let inst = &f[def];
-    let is_move = matches!(inst.opcode, op::V_MOV_B32_e32 | op::S_MOV_B32 | op::S_MOV_B64 | op::S_MOV_B64_IMM_PSEUDO | op::V_MOV_B64_PSEUDO);
-    let is_plain = is_move && inst[0].sub.is_whole() && inst.extra_operands().is_empty() && !inst.is_bundled;
+    let is_move = matches!(
+        inst.opcode,
+        op::V_MOV_B32_e32
+            | op::S_MOV_B32
+            | op::S_MOV_B64
+            | op::S_MOV_B64_IMM_PSEUDO
+            | op::V_MOV_B64_PSEUDO
+    );
+    let is_plain =
+        is_move && inst[0].sub.is_whole() && inst.extra_operands().is_empty() && !inst.is_bundled;
     Some((def, inst.operands.get(1).filter(|_| is_plain)?.imm()?))
 }
 
@@ -20,13 +28,17 @@ pub fn instead_of_copy(f: &Function, copy: InstId) -> Option<NewInst> {
     let reg = source.virt().filter(|_| f[copy].operands.len() == 2)?;
     let (_, whole) = definition(f, reg)?;
     let class = class_of_part(f, &result)?;
-    let value = if class.bits() == 32 { i64::from((whole >> source.sub.offset()) as i32) } else { whole };
+    let value =
+        if class.bits() == 32 { i64::from((whole >> source.sub.offset()) as i32) } else { whole };
     let (opcode, is_inline) = match (class.bits(), class.is_sgpr()) {
-        (32, true) if !result.is(wavemir_isa::reg::SCC) => (op::S_MOV_B32, is_inline_32(&f.target, value as i32)),
+        (32, true) if !result.is(wavemir_isa::reg::SCC) => {
+            (op::S_MOV_B32, is_inline_32(&f.target, value as i32))
+        }
         (32, false) => (op::V_MOV_B32_e32, is_inline_32(&f.target, value as i32)),
         (64, true) if is_inline_64(&f.target, value) => (op::S_MOV_B64, true),
         (64, false) => (op::V_MOV_B64_PSEUDO, is_inline_64(&f.target, value)),
         _ => return None,
     };
-    (is_inline || f.only_use(reg).is_some()).then(|| NewInst::new(opcode).operand(result).imm(value))
+    (is_inline || f.only_use(reg).is_some())
+        .then(|| NewInst::new(opcode).operand(result).imm(value))
 }

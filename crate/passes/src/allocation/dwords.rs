@@ -72,20 +72,26 @@ impl Set {
 
     pub fn iter(self) -> impl Iterator<Item = usize> {
         let words = (0..self.0.len()).filter(move |&word| self.0[word] != 0);
-        let span = move |word: usize| 64 * word + self.0[word].trailing_zeros() as usize..64 * word + 64 - self.0[word].leading_zeros() as usize;
+        let span = move |word: usize| {
+            64 * word + self.0[word].trailing_zeros() as usize
+                ..64 * word + 64 - self.0[word].leading_zeros() as usize
+        };
         words.flat_map(span).filter(move |&dword| self.has(dword))
     }
 
     pub fn matching(test: impl Fn(PhysReg) -> bool) -> Self {
         let mut set = Self::default();
         let dwords = (0..FIRST_VCC + 2).chain(FIRST_VGPR..COUNT);
-        dwords.filter(|&dword| test(register(dword))).for_each(|dword| set.insert(dword..dword + 1));
+        dwords
+            .filter(|&dword| test(register(dword)))
+            .for_each(|dword| set.insert(dword..dword + 1));
         set
     }
 
     /// What the physical operands that pass the test name, anywhere in the function.
     pub fn named_in(f: &Function, test: impl Fn(&Operand) -> bool) -> Self {
-        let operands = f.all_insts().flat_map(|inst| &f[inst].operands).filter(|operand| test(operand));
+        let operands =
+            f.all_insts().flat_map(|inst| &f[inst].operands).filter(|operand| test(operand));
         operands.filter_map(Operand::phys).collect()
     }
 }
@@ -104,10 +110,14 @@ pub struct Clobbers(Vec<(Operand, Set)>);
 
 impl Clobbers {
     pub fn of(&mut self, f: &Function, mask: &Operand) -> Set {
-        self.0.iter().find(|known| known.0.is_identical_to(mask)).map(|known| known.1).unwrap_or_else(|| {
-            let set = Set::matching(|reg| f.mask_clobbers(mask, reg));
-            self.0.push((*mask, set));
-            set
-        })
+        self.0
+            .iter()
+            .find(|known| known.0.is_identical_to(mask))
+            .map(|known| known.1)
+            .unwrap_or_else(|| {
+                let set = Set::matching(|reg| f.mask_clobbers(mask, reg));
+                self.0.push((*mask, set));
+                set
+            })
     }
 }

@@ -66,6 +66,12 @@ struct Solution {
 
 fn out_of_registers(f: &Function, reg: VReg) -> Diagnostic {
     let place = f.mentions(reg).next().map_or(Place::Whole, Place::from);
-    Diagnostic::error("out-of-registers", place, format!("no register is free for `{}`, even after spilling", print::reg(f, reg)))
-        .with_help("raise the function's budget: see \"amdgpu-num-vgpr\" and \"amdgpu-flat-work-group-size\"")
+    Diagnostic::error(
+        "out-of-registers",
+        place,
+        format!("no register is free for `{}`, even after spilling", print::reg(f, reg)),
+    )
+    .with_help(
+        "raise the function's budget: see \"amdgpu-num-vgpr\" and \"amdgpu-flat-work-group-size\"",
+    )
 }

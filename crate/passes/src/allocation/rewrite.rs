@@ -1,7 +1,9 @@
 //! Writes the chosen registers into the code, with exact live-ins, kills and dead definitions.
 
 use wavemir_isa::{PhysReg, RegFile, SubReg, op, reg};
-use wavemir_mir::{BlockId, Cursor, InstId, NewInst, Operand, Reason, Reg, RegFlags, SideTable, VReg};
+use wavemir_mir::{
+    BlockId, Cursor, InstId, NewInst, Operand, Reason, Reg, RegFlags, SideTable, VReg,
+};
 use wavemir_target::Reserved;
 
 use super::Solution;
@@ -9,11 +11,22 @@ use super::dwords::{self, Clobbers, Set};
 use super::fixed::live_ins;
 use crate::liveness::variables::{LAST_READ, NEVER_READ, READ_LATER};
 
-const ASSIGNED: Reason = Reason::new("assigned", "The allocator chose {reg}, which later passes may rename. It is named whole, so `undef` no longer marks a partial write.");
-const NO_VALUE: Reason = Reason::new("no-value", "Nothing gives {reg} a value on any path to here.");
-const SAME_REGISTER: Reason = Reason::new("same-register", "Both sides of the copy got the same register.");
-const MASKED_COPY: Reason = Reason::new("masked-copy", "A copy to a VGPR writes only the active lanes, so it must not move across a change of {reg}.");
-const UNDEFINED_ON_EDGE: Reason = Reason::new("undefined-on-edge", "A successor needs {reg}, which has a value only on other paths.");
+const ASSIGNED: Reason = Reason::new(
+    "assigned",
+    "The allocator chose {reg}, which later passes may rename. It is named whole, so `undef` no longer marks a partial write.",
+);
+const NO_VALUE: Reason =
+    Reason::new("no-value", "Nothing gives {reg} a value on any path to here.");
+const SAME_REGISTER: Reason =
+    Reason::new("same-register", "Both sides of the copy got the same register.");
+const MASKED_COPY: Reason = Reason::new(
+    "masked-copy",
+    "A copy to a VGPR writes only the active lanes, so it must not move across a change of {reg}.",
+);
+const UNDEFINED_ON_EDGE: Reason = Reason::new(
+    "undefined-on-edge",
+    "A successor needs {reg}, which has a value only on other paths.",
+);
 
 pub fn apply(f: &mut Cursor<'_>, solution: Solution) {
     let mut entering = SideTable::<BlockId, Set>::default();
@@ -25,7 +38,10 @@ pub fn apply(f: &mut Cursor<'_>, solution: Solution) {
     drop(solution);
     f.clear_vregs();
     let reserved = Reserved::of(f);
-    let mut marker = Marker { reserved: Set::matching(|reg| reserved.contains(reg)), clobbers: Clobbers::default() };
+    let mut marker = Marker {
+        reserved: Set::matching(|reg| reserved.contains(reg)),
+        clobbers: Clobbers::default(),
+    };
     for block in f.blocks().collect::<Vec<_>>() {
         let leaving = f[block].succs().fold(Set::default(), |all, next| all.or(entering[next]));
         marker.mark_block(f, block, entering[block], leaving);
@@ -37,13 +53,25 @@ pub fn apply(f: &mut Cursor<'_>, solution: Solution) {
     f.properties.tracks_liveness = true;
 }
 
-fn note_live_ins(f: &Cursor<'_>, solution: &Solution, reg: VReg, entering: &mut SideTable<BlockId, Set>) {
+fn note_live_ins(
+    f: &Cursor<'_>,
+    solution: &Solution,
+    reg: VReg,
+    entering: &mut SideTable<BlockId, Set>,
+) {
     let (slots, first) = (&solution.intervals.slots, dwords::of(solution.homes[reg]).start);
     for (lanes, range) in &solution.ranges[reg] {
         for segment in &range.0 {
-            let home = slots.inst_at(segment.start).map(|def| f[f[def].block].next).unwrap_or_else(|| slots.block_at(segment.start));
-            for block in std::iter::successors(home, |&block| f[block].next).take_while(|&block| slots.start_of(block) < segment.end) {
-                lanes.dwords().for_each(|dword| entering[block].insert(first + dword as usize..first + dword as usize + 1));
+            let home = slots
+                .inst_at(segment.start)
+                .map(|def| f[f[def].block].next)
+                .unwrap_or_else(|| slots.block_at(segment.start));
+            for block in std::iter::successors(home, |&block| f[block].next)
+                .take_while(|&block| slots.start_of(block) < segment.end)
+            {
+                lanes.dwords().for_each(|dword| {
+                    entering[block].insert(first + dword as usize..first + dword as usize + 1)
+                });
             }
         }
     }
@@ -53,15 +81,29 @@ fn substitute(f: &mut Cursor<'_>, solution: &Solution, reg: VReg) {
     while let Some(site) = { f.mentions(reg).next() } {
         let operand = f[site];
         let slot = solution.intervals.slots.of(site.inst);
-        let is_live = |at| solution.ranges[reg].iter().any(|(lanes, range)| lanes.overlaps(operand.sub.lanes()) && range.value_at(at).is_some());
+        let is_live = |at| {
+            solution.ranges[reg].iter().any(|(lanes, range)| {
+                lanes.overlaps(operand.sub.lanes()) && range.value_at(at).is_some()
+            })
+        };
         let home = solution.homes[reg].sub_reg(operand.sub).unwrap_or(PhysReg::NONE);
         let assigned = operand.with_reg(home).with_sub(SubReg::WHOLE).with(RegFlags::RENAMABLE);
         if operand.is_debug() {
-            f.set_operand(site, if is_live(slot.dead()) { assigned.without(RegFlags::RENAMABLE) } else { Operand::read(Reg::NONE) });
+            f.set_operand(
+                site,
+                if is_live(slot.dead()) {
+                    assigned.without(RegFlags::RENAMABLE)
+                } else {
+                    Operand::read(Reg::NONE)
+                },
+            );
         } else if f[site.inst].opcode == op::IMPLICIT_DEF {
             f.because(&NO_VALUE).erase(site.inst);
         } else {
-            f.because(&ASSIGNED).set_operand(site, assigned.with_if(RegFlags::UNDEF, operand.is_use() && operand.is_undef()));
+            f.because(&ASSIGNED).set_operand(
+                site,
+                assigned.with_if(RegFlags::UNDEF, operand.is_use() && operand.is_undef()),
+            );
             if operand.is_use() && !operand.is_internal() && !is_live(slot) {
                 f.because(&NO_VALUE).set_flag(site, RegFlags::UNDEF, true);
             }
@@ -98,11 +140,16 @@ impl Marker {
             if operand.is_mask() {
                 defined = defined.without(self.clobbers.of(f, operand));
             }
-            operand.phys().filter(|_| operand.is_def()).into_iter().for_each(|reg| defined.insert(dwords::of(reg)));
+            operand
+                .phys()
+                .filter(|_| operand.is_def())
+                .into_iter()
+                .for_each(|reg| defined.insert(dwords::of(reg)));
         }
         for dword in leaving.without(defined).without(self.reserved).iter() {
             let at = f.before_terminators(block);
-            f.because(&UNDEFINED_ON_EDGE).insert(at, NewInst::new(op::IMPLICIT_DEF).def(dwords::register(dword)));
+            f.because(&UNDEFINED_ON_EDGE)
+                .insert(at, NewInst::new(op::IMPLICIT_DEF).def(dwords::register(dword)));
         }
     }
 
@@ -124,13 +171,21 @@ impl Marker {
     }
 
     fn mark(&mut self, f: &mut Cursor<'_>, inst: InstId, live: &mut Set) {
-        let tracked = |operand: &Operand| operand.phys().filter(|&reg| !dwords::of(reg).is_empty() && !self.reserved.overlaps(reg));
+        let tracked = |operand: &Operand| {
+            operand
+                .phys()
+                .filter(|&reg| !dwords::of(reg).is_empty() && !self.reserved.overlaps(reg))
+        };
         let after = *live;
         for site in f.sites(inst) {
             let operand = f[site];
             if let Some(reg) = tracked(&operand).filter(|_| operand.is_def()) {
                 let is_dead = !after.overlaps(reg);
-                f.because(if is_dead { &NEVER_READ } else { &READ_LATER }).set_flag(site, RegFlags::DEAD, is_dead);
+                f.because(if is_dead { &NEVER_READ } else { &READ_LATER }).set_flag(
+                    site,
+                    RegFlags::DEAD,
+                    is_dead,
+                );
                 live.remove(dwords::of(reg));
             } else if operand.is_mask() {
                 *live = live.without(self.clobbers.of(f, &operand));
@@ -139,7 +194,11 @@ impl Marker {
         for site in f.sites(inst) {
             if let Some(reg) = tracked(&f[site]).filter(|_| f[site].reads_value()) {
                 let is_last = !live.overlaps(reg);
-                f.because(if is_last { &LAST_READ } else { &READ_LATER }).set_flag(site, RegFlags::KILL, is_last);
+                f.because(if is_last { &LAST_READ } else { &READ_LATER }).set_flag(
+                    site,
+                    RegFlags::KILL,
+                    is_last,
+                );
                 live.insert(dwords::of(reg));
             }
         }

@@ -3,14 +3,22 @@
 
 use smallvec::SmallVec;
 use wavemir_isa::{PhysReg, SubReg, Trait, class, op};
-use wavemir_mir::{At, Cursor, Function, IdSet, InstId, NewInst, Operand, Reason, Reg, RegFlags, Site, VReg};
+use wavemir_mir::{
+    At, Cursor, Function, IdSet, InstId, NewInst, Operand, Reason, Reg, RegFlags, Site, VReg,
+};
 
 use super::{constants, dwords};
 use crate::Outcome;
 use crate::frame::{self, Layout};
 
-const SPILT: Reason = Reason::new("spilt", "There were not enough registers, so this value is stored after each write and fetched before each read.");
-const SET_AGAIN: Reason = Reason::new("constant-set-again", "There were not enough registers, so the constant is set again before each read.");
+const SPILT: Reason = Reason::new(
+    "spilt",
+    "There were not enough registers, so this value is stored after each write and fetched before each read.",
+);
+const SET_AGAIN: Reason = Reason::new(
+    "constant-set-again",
+    "There were not enough registers, so the constant is set again before each read.",
+);
 
 /// Where one dword is kept.
 #[derive(Clone, Copy)]
@@ -40,7 +48,9 @@ impl Spiller {
             return Ok(());
         }
         let class = f[reg].class().unwrap_or(class::VGPR_32);
-        let cells = (0..class.dwords()).map(|_| self.new_cell(f, class.is_sgpr())).collect::<Result<Vec<_>, _>>()?;
+        let cells = (0..class.dwords())
+            .map(|_| self.new_cell(f, class.is_sgpr()))
+            .collect::<Result<Vec<_>, _>>()?;
         while let Some(Site { inst, .. }) = { f.mentions(reg).next() } {
             match f[inst].opcode {
                 op::IMPLICIT_DEF => f.because(&SPILT).erase(inst),
@@ -50,7 +60,11 @@ impl Spiller {
         Ok(())
     }
 
-    fn new_cell(&mut self, f: &mut Cursor<'_>, is_scalar: bool) -> Result<Cell, wavemir_mir::Diagnostic> {
+    fn new_cell(
+        &mut self,
+        f: &mut Cursor<'_>,
+        is_scalar: bool,
+    ) -> Result<Cell, wavemir_mir::Diagnostic> {
         if !is_scalar {
             f.info.has_spilled_vgprs = true;
             return Ok(Cell::Scratch(self.layout.add_slot(f)));
@@ -73,8 +87,15 @@ impl Spiller {
     fn set_again(&mut self, f: &mut Cursor<'_>, reg: VReg, def: InstId) {
         while let Some(Site { inst, .. }) = { f.uses(reg).next() } {
             let temporary = self.temporary(f, f[reg].class().unwrap_or(class::VGPR_32));
-            f.insert(before(f, inst), NewInst::new(f[def].opcode).def(temporary).operand(f[def][1]).replacing(def));
-            f.sites(inst).filter(|&site| f[site].is(reg)).collect::<Vec<_>>().into_iter().for_each(|site| f.set_reg(site, temporary));
+            f.insert(
+                before(f, inst),
+                NewInst::new(f[def].opcode).def(temporary).operand(f[def][1]).replacing(def),
+            );
+            f.sites(inst)
+                .filter(|&site| f[site].is(reg))
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|site| f.set_reg(site, temporary));
         }
         f.erase(def);
     }
@@ -83,26 +104,48 @@ impl Spiller {
     fn detour(&mut self, f: &mut Cursor<'_>, inst: InstId, reg: VReg, cells: &[Cell]) {
         let sites: SmallVec<[Site; 4]> = f.sites(inst).filter(|&site| f[site].is(reg)).collect();
         let (whole, first) = (f[reg].class().unwrap_or(class::VGPR_32), f[sites[0]].sub);
-        let narrow = whole.sub_reg_class(first).filter(|_| sites.iter().all(|&site| f[site].sub == first));
+        let narrow =
+            whole.sub_reg_class(first).filter(|_| sites.iter().all(|&site| f[site].sub == first));
         let (class, base) = narrow.map_or((whole, 0), |class| (class, first.offset() / 32));
         let temporary = self.temporary(f, class);
         f.vreg_mut(temporary).hint = f[reg].hint.filter(|_| class == whole);
         let (fetch_at, store_at) = (before(f, inst), f.in_order(At::After(inst)));
         for dword in 0..whole.dwords() {
-            let names = |wanted: fn(&Operand) -> bool| sites.iter().any(|&site| wanted(&f[site]) && dwords::named_by(f, &f[site]).contains(&dword));
-            let (is_read, is_written) = (names(|operand| operand.is_use() && !operand.is_undef()), names(|operand| operand.is_def() && !operand.is_dead()));
-            let part = || dwords::part(dword - base..dword - base + 1, class.dwords()).unwrap_or_default();
+            let names = |wanted: fn(&Operand) -> bool| {
+                sites
+                    .iter()
+                    .any(|&site| wanted(&f[site]) && dwords::named_by(f, &f[site]).contains(&dword))
+            };
+            let (is_read, is_written) = (
+                names(|operand| operand.is_use() && !operand.is_undef()),
+                names(|operand| operand.is_def() && !operand.is_dead()),
+            );
+            let part =
+                || dwords::part(dword - base..dword - base + 1, class.dwords()).unwrap_or_default();
             if is_read {
-                self.transfer(f, fetch_at, Operand::write(temporary).with_sub(part()), cells[dword as usize]);
+                self.transfer(
+                    f,
+                    fetch_at,
+                    Operand::write(temporary).with_sub(part()),
+                    cells[dword as usize],
+                );
             }
             if is_written {
-                self.transfer(f, store_at, Operand::read(temporary).with_sub(part()), cells[dword as usize]);
+                self.transfer(
+                    f,
+                    store_at,
+                    Operand::read(temporary).with_sub(part()),
+                    cells[dword as usize],
+                );
             }
         }
         for site in sites {
             let sub = if narrow.is_some() { SubReg::WHOLE } else { f[site].sub };
             let operand = f[site].with_reg(temporary).with_sub(sub);
-            f.set_operand(site, if operand.is_def() { operand.without(RegFlags::UNDEF) } else { operand });
+            f.set_operand(
+                site,
+                if operand.is_def() { operand.without(RegFlags::UNDEF) } else { operand },
+            );
         }
     }
 
@@ -110,10 +153,17 @@ impl Spiller {
     fn transfer(&mut self, f: &mut Cursor<'_>, at: At, value: Operand, cell: Cell) {
         let new = match cell {
             Cell::Lane(vgpr, lane) => frame::lane_access(value, vgpr, lane),
-            Cell::Scratch(slot) if self.layout.is_in_reach(slot, 0) => frame::slot_access(f, value, slot, None),
+            Cell::Scratch(slot) if self.layout.is_in_reach(slot, 0) => {
+                frame::slot_access(f, value, slot, None)
+            }
             Cell::Scratch(slot) => {
                 let address = self.temporary(f, class::VGPR_32);
-                f.insert(at, NewInst::new(op::V_MOV_B32_e32).def(address).operand(wavemir_mir::Value::Frame(slot)));
+                f.insert(
+                    at,
+                    NewInst::new(op::V_MOV_B32_e32)
+                        .def(address)
+                        .operand(wavemir_mir::Value::Frame(slot)),
+                );
                 frame::slot_access(f, value, slot, Some(address))
             }
         };
@@ -122,5 +172,9 @@ impl Spiller {
 }
 
 fn before(f: &Function, inst: InstId) -> At {
-    if f[inst].has(Trait::TERMINATOR) { f.before_terminators(f[inst].block) } else { At::Before(inst) }
+    if f[inst].has(Trait::TERMINATOR) {
+        f.before_terminators(f[inst].block)
+    } else {
+        At::Before(inst)
+    }
 }

@@ -10,26 +10,47 @@ pub fn check(f: &Function, pass: &str) -> Outcome {
     for id in f.all_insts() {
         let inst = &f[id];
         if let Some(earlier) = missing_pass(f, inst) {
-            let error = Diagnostic::error("wrong-stage", id, format!("{pass} cannot run while this {} remains", inst.opcode));
+            let error = Diagnostic::error(
+                "wrong-stage",
+                id,
+                format!("{pass} cannot run while this {} remains", inst.opcode),
+            );
             return Err(error.with_help(format!("{earlier} must come first")));
         }
         if let Some(feature) = missing_feature(f, inst) {
-            return Err(Diagnostic::error("unsupported", id, format!("{} needs {feature}, which wavemir lacks", inst.opcode)));
+            return Err(Diagnostic::error(
+                "unsupported",
+                id,
+                format!("{} needs {feature}, which wavemir lacks", inst.opcode),
+            ));
         }
     }
     Ok(())
 }
 
-fn has_class(f: &Function, inst: &Inst, test: impl Fn(Option<wavemir_isa::RegClass>) -> bool) -> bool {
+fn has_class(
+    f: &Function,
+    inst: &Inst,
+    test: impl Fn(Option<wavemir_isa::RegClass>) -> bool,
+) -> bool {
     inst.operands.iter().filter_map(Operand::virt).any(|reg| test(f[reg].class()))
 }
 
 fn missing_pass(f: &Function, inst: &Inst) -> Option<&'static str> {
-    let is_open_tie = |operand: &Operand| operand.tied_to().is_some_and(|partner| inst[partner].reg() != operand.reg());
+    let is_open_tie = |operand: &Operand| {
+        operand.tied_to().is_some_and(|partner| inst[partner].reg() != operand.reg())
+    };
     Some(match inst.opcode {
-        _ if has_class(f, inst, |class| class == Some(wavemir_isa::class::VREG_1)) => "si-i1-copies",
+        _ if has_class(f, inst, |class| class == Some(wavemir_isa::class::VREG_1)) => {
+            "si-i1-copies"
+        }
         op::PHI => "phi-node-elimination",
-        op::SI_IF | op::SI_ELSE | op::SI_IF_BREAK | op::SI_LOOP | op::SI_END_CF | op::SI_WATERFALL_LOOP => "si-lower-control-flow",
+        op::SI_IF
+        | op::SI_ELSE
+        | op::SI_IF_BREAK
+        | op::SI_LOOP
+        | op::SI_END_CF
+        | op::SI_WATERFALL_LOOP => "si-lower-control-flow",
         op::REG_SEQUENCE | op::INSERT_SUBREG => "twoaddressinstruction",
         _ if inst.operands.iter().any(is_open_tie) => "twoaddressinstruction",
         _ => return None,
@@ -38,15 +59,30 @@ fn missing_pass(f: &Function, inst: &Inst) -> Option<&'static str> {
 
 fn missing_feature(f: &Function, inst: &Inst) -> Option<&'static str> {
     Some(match inst.opcode {
-        op::WQM | op::SOFT_WQM | op::STRICT_WQM | op::SI_PS_LIVE | op::SI_LIVE_MASK => "whole-quad mode",
+        op::WQM | op::SOFT_WQM | op::STRICT_WQM | op::SI_PS_LIVE | op::SI_LIVE_MASK => {
+            "whole-quad mode"
+        }
         _ if inst.is(Kind::WQM) && f.ir.calling_conv == CallingConv::Pixel => "whole-quad mode",
-        op::STRICT_WWM | op::V_SET_INACTIVE_B32 | op::WWM_COPY | op::SI_WHOLE_WAVE_FUNC_SETUP | op::SI_INIT_WHOLE_WAVE => "whole-wave mode",
-        op::SI_KILL_I1_TERMINATOR | op::SI_KILL_F32_COND_IMM_TERMINATOR | op::SI_DEMOTE_I1 => "the lowering of killed pixels",
+        op::STRICT_WWM
+        | op::V_SET_INACTIVE_B32
+        | op::WWM_COPY
+        | op::SI_WHOLE_WAVE_FUNC_SETUP
+        | op::SI_INIT_WHOLE_WAVE => "whole-wave mode",
+        op::SI_KILL_I1_TERMINATOR | op::SI_KILL_F32_COND_IMM_TERMINATOR | op::SI_DEMOTE_I1 => {
+            "the lowering of killed pixels"
+        }
         op::SI_INIT_EXEC | op::SI_INIT_EXEC_FROM_INPUT => "the set-up of EXEC in merged shaders",
         op::SUBREG_TO_REG | op::EXTRACT_SUBREG => "the lowering of sub-register pseudos",
         _ if has_class(f, inst, |class| class.is_none()) => "instruction selection",
-        _ if has_class(f, inst, |class| class.is_some_and(|class| class.bits() < 32 || class.is_agpr())) => "the allocation of AGPRs or half registers",
-        _ if inst.operands.iter().any(|operand| operand.sub.bits() == 16) => "the allocation of half registers",
+        _ if has_class(f, inst, |class| {
+            class.is_some_and(|class| class.bits() < 32 || class.is_agpr())
+        }) =>
+        {
+            "the allocation of AGPRs or half registers"
+        }
+        _ if inst.operands.iter().any(|operand| operand.sub.bits() == 16) => {
+            "the allocation of half registers"
+        }
         _ => return None,
     })
 }

@@ -22,7 +22,12 @@ impl Timeline {
     /// The position of the first stay that ends after the slot.
     fn seek(&self, slot: Slot) -> (usize, usize) {
         let chunk = self.chunks.partition_point(|chunk| chunk[chunk.len() - 1].end <= slot);
-        (chunk, self.chunks.get(chunk).map_or(0, |stays| stays.partition_point(|stay| stay.end <= slot)))
+        (
+            chunk,
+            self.chunks
+                .get(chunk)
+                .map_or(0, |stays| stays.partition_point(|stay| stay.end <= slot)),
+        )
     }
 
     pub fn stays(&self) -> impl Iterator<Item = &Stay> {
@@ -31,7 +36,10 @@ impl Timeline {
 
     pub fn overlapping(&self, start: Slot, end: Slot) -> impl Iterator<Item = &Stay> {
         let (chunk, index) = self.seek(start);
-        let rest = self.chunks[chunk..].iter().enumerate().flat_map(move |(nth, stays)| &stays[if nth == 0 { index } else { 0 }..]);
+        let rest = self.chunks[chunk..]
+            .iter()
+            .enumerate()
+            .flat_map(move |(nth, stays)| &stays[if nth == 0 { index } else { 0 }..]);
         rest.take_while(move |stay| stay.start < end)
     }
 

@@ -5,7 +5,9 @@
 //! use divides it by the wave size.
 
 use wavemir_isa::{Kind, OpName, Opcode, PhysReg, class, feature, op, reg};
-use wavemir_mir::{At, Cursor, FrameIndex, Function, InstId, NewInst, Operand, Reason, Reg, RegFlags, Site};
+use wavemir_mir::{
+    At, Cursor, FrameIndex, Function, InstId, NewInst, Operand, Reason, Reg, RegFlags, Site,
+};
 use wavemir_target::constants::is_inline_integer;
 use wavemir_target::effects::{Liveness, liveness_at};
 use wavemir_target::legal::is_operand_legal;
@@ -13,22 +15,38 @@ use wavemir_target::legal::is_operand_legal;
 use super::{Layout, settle_stack_registers, unsupported};
 use crate::Outcome;
 
-const OWN_REGISTER: Reason = Reason::new("address-in-register", "The stack object's address will not fit in this operand, so it gets a register.");
-const SCALED: Reason = Reason::new("scaled-frame-base", "Working out a lane's address from the frame's base overwrites {reg}.");
-const FOLDED: Reason = Reason::new("folded-frame-address", "The stack object's offset fits the instruction, so it needs no address register.");
+const OWN_REGISTER: Reason = Reason::new(
+    "address-in-register",
+    "The stack object's address will not fit in this operand, so it gets a register.",
+);
+const SCALED: Reason = Reason::new(
+    "scaled-frame-base",
+    "Working out a lane's address from the frame's base overwrites {reg}.",
+);
+const FOLDED: Reason = Reason::new(
+    "folded-frame-address",
+    "The stack object's offset fits the instruction, so it needs no address register.",
+);
 
 fn frame_sites(f: &Function) -> Vec<(Site, FrameIndex)> {
     if f.frame.objects().next().is_none() {
         return Vec::new();
     }
-    f.all_insts().flat_map(|inst| f.sites(inst)).filter_map(|site| Some((site, f[site].frame()?))).collect()
+    f.all_insts()
+        .flat_map(|inst| f.sites(inst))
+        .filter_map(|site| Some((site, f[site].frame()?)))
+        .collect()
 }
 
 /// The form with no address register, if the access can take the object's offset itself.
 fn direct_form(f: &Function, layout: &Layout, site: Site, object: FrameIndex) -> Option<Opcode> {
     let inst = &f[site.inst];
-    let is_address = inst.is(Kind::MUBUF) && inst.index_of(OpName::Vaddr) == Some(site.index) && inst.named_imm(OpName::Soffset) == Some(0);
-    let name = inst.opcode.name().strip_suffix("_OFFEN").filter(|_| is_address && layout.is_in_reach(object, inst.named_imm(OpName::Offset).unwrap_or(0)))?;
+    let is_address = inst.is(Kind::MUBUF)
+        && inst.index_of(OpName::Vaddr) == Some(site.index)
+        && inst.named_imm(OpName::Soffset) == Some(0);
+    let name = inst.opcode.name().strip_suffix("_OFFEN").filter(|_| {
+        is_address && layout.is_in_reach(object, inst.named_imm(OpName::Offset).unwrap_or(0))
+    })?;
     Opcode::from_name(&format!("{name}_OFFSET"))
 }
 
@@ -45,11 +63,17 @@ pub fn prepare(f: &mut Cursor<'_>) -> Outcome {
         if f.target.uses_flat_scratch() {
             return Err(unsupported(site, "a stack reached by scratch instructions"));
         }
-        let is_constant = f.info.is_entry && f[inst].opcode.operand(site.index).is_some_and(|info| info.ty().is_source()) && is_operand_legal(f, inst, site.index, &Operand::immediate(layout.offset(object)))
+        let is_constant = f.info.is_entry
+            && f[inst].opcode.operand(site.index).is_some_and(|info| info.ty().is_source())
+            && is_operand_legal(f, inst, site.index, &Operand::immediate(layout.offset(object)))
             && f[inst].operands.iter().filter(|operand| operand.is_frame()).count() == 1;
         if is_marker(f, inst) {
             f.erase(inst);
-        } else if !(is_constant || f[inst].is_debug() || f[inst].opcode == op::V_MOV_B32_e32 || direct_form(f, &layout, site, object).is_some()) {
+        } else if !(is_constant
+            || f[inst].is_debug()
+            || f[inst].opcode == op::V_MOV_B32_e32
+            || direct_form(f, &layout, site, object).is_some())
+        {
             move_to_register(&mut f.because(&OWN_REGISTER), site);
         }
     }
@@ -59,7 +83,9 @@ pub fn prepare(f: &mut Cursor<'_>) -> Outcome {
 fn move_to_register(f: &mut Cursor<'_>, site: Site) {
     let (inst, is_scalar) = (site.inst, f[site.inst].is(Kind::SALU));
     let address = f.new_vreg(if is_scalar { class::SGPR_32 } else { class::VGPR_32 });
-    let mut set = NewInst::new(if is_scalar { op::S_MOV_B32 } else { op::V_MOV_B32_e32 }).def(address).operand(f[site]);
+    let mut set = NewInst::new(if is_scalar { op::S_MOV_B32 } else { op::V_MOV_B32_e32 })
+        .def(address)
+        .operand(f[site]);
     let mut at = At::Before(inst);
     if is_scalar && !f.info.is_entry {
         set = set.operand(Operand::implicit_write(reg::SCC).with(RegFlags::DEAD));
@@ -86,17 +112,31 @@ pub fn replace(f: &mut Cursor<'_>, layout: &Layout, base: Option<PhysReg>) -> Ou
             fold_into_access(&mut f.because(&FOLDED), site, opcode, offset, base);
         } else {
             match (base, f[inst].opcode) {
-                (None, _) if is_operand_legal(f, inst, site.index, &Operand::immediate(offset)) => f.set_imm(site, offset),
+                (None, _) if is_operand_legal(f, inst, site.index, &Operand::immediate(offset)) => {
+                    f.set_imm(site, offset)
+                }
                 (Some(base), op::V_MOV_B32_e32) => vector_address(f, inst, base, offset),
-                (Some(base), op::S_MOV_B32) if f[inst].writes(reg::SCC) => scalar_address(&mut f.because(&SCALED), inst, base, offset),
-                _ => return Err(unsupported(site, "a frame index here").with_help("allocate-registers leaves them only where they can be replaced")),
+                (Some(base), op::S_MOV_B32) if f[inst].writes(reg::SCC) => {
+                    scalar_address(&mut f.because(&SCALED), inst, base, offset)
+                }
+                _ => {
+                    return Err(unsupported(site, "a frame index here").with_help(
+                        "allocate-registers leaves them only where they can be replaced",
+                    ));
+                }
             }
         }
     }
     Ok(())
 }
 
-fn fold_into_access(f: &mut Cursor<'_>, address: Site, opcode: Opcode, offset: i64, base: Option<PhysReg>) {
+fn fold_into_access(
+    f: &mut Cursor<'_>,
+    address: Site,
+    opcode: Opcode,
+    offset: i64,
+    base: Option<PhysReg>,
+) {
     let inst = address.inst;
     f.remove_operand(address);
     f.set_opcode(inst, opcode);
@@ -115,22 +155,35 @@ fn replace_by_steps(f: &mut Cursor<'_>, inst: InstId, steps: Vec<NewInst>) {
 }
 
 fn scalar_address(f: &mut Cursor<'_>, inst: InstId, base: PhysReg, offset: i64) {
-    let (result, shift) = (f[inst][0].reg().unwrap_or(Reg::NONE), f.target.wave_size().ilog2().into());
-    let mut steps = vec![NewInst::new(op::S_LSHR_B32).def(result).reg(base).imm(shift).dead(reg::SCC)];
-    steps.extend((offset != 0).then(|| NewInst::new(op::S_ADD_I32).def(result).killed(result).imm(offset).dead(reg::SCC)));
+    let (result, shift) =
+        (f[inst][0].reg().unwrap_or(Reg::NONE), f.target.wave_size().ilog2().into());
+    let mut steps =
+        vec![NewInst::new(op::S_LSHR_B32).def(result).reg(base).imm(shift).dead(reg::SCC)];
+    steps.extend((offset != 0).then(|| {
+        NewInst::new(op::S_ADD_I32).def(result).killed(result).imm(offset).dead(reg::SCC)
+    }));
     replace_by_steps(f, inst, steps);
 }
 
 fn vector_address(f: &mut Cursor<'_>, inst: InstId, base: PhysReg, offset: i64) {
-    let (result, shift) = (f[inst][0].reg().unwrap_or(Reg::NONE), i64::from(f.target.wave_size().ilog2()));
+    let (result, shift) =
+        (f[inst][0].reg().unwrap_or(Reg::NONE), i64::from(f.target.wave_size().ilog2()));
     let step = |opcode| NewInst::new(opcode).def(result);
     let scale = step(op::V_LSHRREV_B32_e64).imm(shift);
     // Before gfx9 every add writes a carry, which may be live. |a - 0| + b is an add that does not.
     let steps = match offset {
         0 => vec![scale.reg(base)],
-        _ if f.target.has(feature::ADD_NO_CARRY_INSTS) => vec![scale.reg(base), step(op::V_ADD_U32_e32).imm(offset).killed(result)],
-        _ if is_inline_integer(offset) => vec![scale.reg(base), step(op::V_SAD_U32_e64).killed(result).imm(0).imm(offset).imm(0)],
-        _ => vec![step(op::V_MOV_B32_e32).imm(offset << shift), step(op::V_SAD_U32_e64).reg(base).imm(0).killed(result).imm(0), scale.killed(result)],
+        _ if f.target.has(feature::ADD_NO_CARRY_INSTS) => {
+            vec![scale.reg(base), step(op::V_ADD_U32_e32).imm(offset).killed(result)]
+        }
+        _ if is_inline_integer(offset) => {
+            vec![scale.reg(base), step(op::V_SAD_U32_e64).killed(result).imm(0).imm(offset).imm(0)]
+        }
+        _ => vec![
+            step(op::V_MOV_B32_e32).imm(offset << shift),
+            step(op::V_SAD_U32_e64).reg(base).imm(0).killed(result).imm(0),
+            scale.killed(result),
+        ],
     };
     replace_by_steps(f, inst, steps);
 }

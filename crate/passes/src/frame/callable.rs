@@ -6,15 +6,22 @@
 use wavemir_isa::{PhysReg, RegFile, Trait, op, reg};
 use wavemir_mir::header::ObjectKind;
 use wavemir_mir::ir::CallingConv;
-use wavemir_mir::{At, Cursor, Diagnostic, FrameIndex, Function, InstId, NewInst, Operand, Place, Reason, RegFlags};
+use wavemir_mir::{
+    At, Cursor, Diagnostic, FrameIndex, Function, InstId, NewInst, Operand, Place, Reason, RegFlags,
+};
 use wavemir_target::Reserved;
 
 use super::layout::REACH;
-use super::{Layout, callee_saved, has_calls, lane_access, reserve_lane_register, return_address, slot_memory, stack_bytes, unsupported};
+use super::{
+    Layout, callee_saved, has_calls, lane_access, reserve_lane_register, return_address,
+    slot_memory, stack_bytes, unsupported,
+};
 use crate::allocation::dwords::{self, Set};
 
-const SAVE: Reason = Reason::new("save", "The caller expects {reg} unchanged, so the prologue saves it.");
-const RESTORE: Reason = Reason::new("restore", "The caller expects {reg} unchanged, so the epilogue restores it.");
+const SAVE: Reason =
+    Reason::new("save", "The caller expects {reg} unchanged, so the prologue saves it.");
+const RESTORE: Reason =
+    Reason::new("restore", "The caller expects {reg} unchanged, so the epilogue restores it.");
 
 const STACK_ALIGNMENT: u64 = 16;
 
@@ -31,36 +38,60 @@ struct Frame<'a> {
 
 /// Gives the register that the frame starts at.
 pub fn lower(f: &mut Cursor<'_>, layout: &mut Layout) -> Result<PhysReg, Diagnostic> {
-    let is_dynamic = f.frame.objects().any(|object| f.frame[object].kind == ObjectKind::VariableSized);
+    let is_dynamic =
+        f.frame.objects().any(|object| f.frame[object].kind == ObjectKind::VariableSized);
     let realigns = layout.alignment > STACK_ALIGNMENT;
     if realigns && (is_dynamic || f.frame.objects().any(|object| f.frame.is_fixed(object))) {
-        return Err(unsupported(Place::Whole, "an over-aligned frame that also has stack arguments or a dynamic size"));
+        return Err(unsupported(
+            Place::Whole,
+            "an over-aligned frame that also has stack arguments or a dynamic size",
+        ));
     }
     if !matches!(f.ir.calling_conv, CallingConv::C | CallingConv::Gfx) {
         let error = unsupported(Place::Whole, "this calling convention in a callable function");
-        return Err(error.with_help("a kernel or shader needs `isEntryFunction: true` in `machineFunctionInfo`"));
+        return Err(error.with_help(
+            "a kernel or shader needs `isEntryFunction: true` in `machineFunctionInfo`",
+        ));
     }
     let has_pointer = has_calls(f) || is_dynamic || realigns || f.frame.info.is_frame_address_taken;
     let frame = plan(f, layout, has_pointer, realigns)?;
-    let exits: Vec<InstId> = f.blocks().filter_map(|block| f.terminators(block).find(|&inst| f[inst].has(Trait::RETURN))).collect();
+    let exits: Vec<InstId> = f
+        .blocks()
+        .filter_map(|block| f.terminators(block).find(|&inst| f[inst].has(Trait::RETURN)))
+        .collect();
     if let Some(entry) = f.entry() {
         let arriving = f[entry].live_ins.iter().map(|live_in| live_in.reg).collect();
-        let (code, at) = (frame.prologue(f, spare_pairs(f, arriving))?, f.in_order(At::Start(entry)));
+        let (code, at) =
+            (frame.prologue(f, spare_pairs(f, arriving))?, f.in_order(At::Start(entry)));
         code.into_iter().for_each(|new| _ = f.because(&SAVE).insert(at, new.location(None)));
-        let saved = frame.sgprs.iter().map(|saved| saved.0).chain(frame.vgprs.iter().map(|saved| saved.0));
+        let saved =
+            frame.sgprs.iter().map(|saved| saved.0).chain(frame.vgprs.iter().map(|saved| saved.0));
         saved.filter(|&reg| !arriving.overlaps(reg)).for_each(|reg| f.add_live_in(entry, reg));
     }
     for exit in exits {
-        let leaving = f.terminators(f[exit].block).flat_map(|inst| f[inst].uses()).filter_map(Operand::phys).collect();
-        let (code, at) = (frame.epilogue(f, spare_pairs(f, leaving))?, f.before_terminators(f[exit].block));
+        let leaving = f
+            .terminators(f[exit].block)
+            .flat_map(|inst| f[inst].uses())
+            .filter_map(Operand::phys)
+            .collect();
+        let (code, at) =
+            (frame.epilogue(f, spare_pairs(f, leaving))?, f.before_terminators(f[exit].block));
         code.into_iter().for_each(|new| _ = f.because(&RESTORE).insert(at, new));
     }
     Ok(if has_pointer { f.info.frame_pointer } else { f.info.stack_pointer })
 }
 
-fn plan<'a>(f: &mut Cursor<'_>, layout: &'a mut Layout, has_pointer: bool, realigns: bool) -> Result<Frame<'a>, Diagnostic> {
+fn plan<'a>(
+    f: &mut Cursor<'_>,
+    layout: &'a mut Layout,
+    has_pointer: bool,
+    realigns: bool,
+) -> Result<Frame<'a>, Diagnostic> {
     let mut written = Set::named_in(f, Operand::is_def);
-    [f.info.stack_pointer, f.info.frame_pointer].iter().chain(&f.info.wwm_reserved).for_each(|&reg| written.remove(dwords::of(reg)));
+    [f.info.stack_pointer, f.info.frame_pointer]
+        .iter()
+        .chain(&f.info.wwm_reserved)
+        .for_each(|&reg| written.remove(dwords::of(reg)));
     let preserved = callee_saved(f).or([return_address()].into_iter().collect());
     let saved = written.iter().filter(|&dword| preserved.has(dword)).map(dwords::register);
     let (vgprs, mut sgprs): (Vec<_>, Vec<_>) = saved.partition(|reg| reg.file() == RegFile::Vgpr);
@@ -71,7 +102,8 @@ fn plan<'a>(f: &mut Cursor<'_>, layout: &'a mut Layout, has_pointer: bool, reali
         lanes.extend(group.iter().zip(0..).map(|(&sgpr, lane)| (sgpr, vgpr, lane)));
     }
     let vgprs = vgprs.into_iter().map(|vgpr| (vgpr, layout.add_slot(f))).collect();
-    let lane_vgprs: Vec<_> = f.info.wwm_reserved.clone().into_iter().map(|vgpr| (vgpr, layout.add_slot(f))).collect();
+    let lane_vgprs: Vec<_> =
+        f.info.wwm_reserved.clone().into_iter().map(|vgpr| (vgpr, layout.add_slot(f))).collect();
     // A realigned base starts above the slots of the lane registers, which are saved before it is known.
     let size = layout.size.next_multiple_of(if has_pointer { STACK_ALIGNMENT } else { 4 });
     f.frame.info.stack_size = if realigns { 2 * size + layout.alignment } else { size };
@@ -83,8 +115,11 @@ fn plan<'a>(f: &mut Cursor<'_>, layout: &'a mut Layout, has_pointer: bool, reali
 /// Two pairs of SGPRs that hold nothing here and that the caller does not expect back.
 fn spare_pairs(f: &Function, live: Set) -> Option<[PhysReg; 2]> {
     let (busy, reserved) = (live.or(callee_saved(f)), Reserved::of(f));
-    let pairs = (0..reserved.budget.sgprs).filter_map(|first| PhysReg::tuple(RegFile::Sgpr, first, 2));
-    let mut free = pairs.filter(|&pair| !busy.overlaps(pair) && !reserved.contains(pair) && pair != return_address());
+    let pairs =
+        (0..reserved.budget.sgprs).filter_map(|first| PhysReg::tuple(RegFile::Sgpr, first, 2));
+    let mut free = pairs.filter(|&pair| {
+        !busy.overlaps(pair) && !reserved.contains(pair) && pair != return_address()
+    });
     free.next().zip(free.next()).map(Into::into)
 }
 
@@ -96,23 +131,52 @@ impl Frame<'_> {
     }
 
     /// Stores or loads VGPRs. `spare` takes the base of a slot that is out of reach.
-    fn transfer(&self, f: &Function, saved: &[(PhysReg, FrameIndex)], is_load: bool, base: PhysReg, spare: Option<[PhysReg; 2]>) -> Code {
+    fn transfer(
+        &self,
+        f: &Function,
+        saved: &[(PhysReg, FrameIndex)],
+        is_load: bool,
+        base: PhysReg,
+        spare: Option<[PhysReg; 2]>,
+    ) -> Code {
         let mut code = Vec::new();
         for &(vgpr, slot) in saved {
             let (mut base, mut offset) = (base, self.layout.offset(slot));
             if offset > REACH {
-                let far = spare.and_then(|[_, pair]| pair.dword_regs().next()).ok_or_else(no_spare)?;
-                code.push(NewInst::new(op::S_ADD_I32).def(far).reg(base).imm(offset * i64::from(f.target.wave_size())).dead(reg::SCC));
+                let far =
+                    spare.and_then(|[_, pair]| pair.dword_regs().next()).ok_or_else(no_spare)?;
+                code.push(
+                    NewInst::new(op::S_ADD_I32)
+                        .def(far)
+                        .reg(base)
+                        .imm(offset * i64::from(f.target.wave_size()))
+                        .dead(reg::SCC),
+                );
                 (base, offset) = (far, 0);
             }
             let value = Operand::read(vgpr).with_if(RegFlags::DEF, is_load);
-            let opcode = if is_load { op::BUFFER_LOAD_DWORD_OFFSET } else { op::BUFFER_STORE_DWORD_OFFSET };
-            code.push(NewInst::new(opcode).operand(value).reg(f.info.scratch_rsrc).reg(base).imm(offset).imm(0).imm(0).memory(&[slot_memory(&value, slot)]));
+            let opcode =
+                if is_load { op::BUFFER_LOAD_DWORD_OFFSET } else { op::BUFFER_STORE_DWORD_OFFSET };
+            code.push(
+                NewInst::new(opcode)
+                    .operand(value)
+                    .reg(f.info.scratch_rsrc)
+                    .reg(base)
+                    .imm(offset)
+                    .imm(0)
+                    .imm(0)
+                    .memory(&[slot_memory(&value, slot)]),
+            );
         }
         Ok(code)
     }
 
-    fn transfer_lane_vgprs(&self, f: &Function, is_load: bool, spare: Option<[PhysReg; 2]>) -> Code {
+    fn transfer_lane_vgprs(
+        &self,
+        f: &Function,
+        is_load: bool,
+        spare: Option<[PhysReg; 2]>,
+    ) -> Code {
         if self.lane_vgprs.is_empty() {
             return Ok(Vec::new());
         }
@@ -126,10 +190,17 @@ impl Frame<'_> {
     fn prologue(&self, f: &Function, spare: Option<[PhysReg; 2]>) -> Code {
         let (stack, frame) = (f.info.stack_pointer, f.info.frame_pointer);
         let mut code = self.transfer_lane_vgprs(f, false, spare)?;
-        code.extend(self.sgprs.iter().map(|&(sgpr, vgpr, lane)| lane_access(Operand::read(sgpr), vgpr, lane)));
+        code.extend(
+            self.sgprs
+                .iter()
+                .map(|&(sgpr, vgpr, lane)| lane_access(Operand::read(sgpr), vgpr, lane)),
+        );
         if let Some(growth) = self.growth {
             match self.realignment {
-                Some(step) => code.extend([scalar(op::S_ADD_I32, frame, stack, (growth + step) / 2 - 1), scalar(op::S_AND_B32, frame, frame, -step)]),
+                Some(step) => code.extend([
+                    scalar(op::S_ADD_I32, frame, stack, (growth + step) / 2 - 1),
+                    scalar(op::S_AND_B32, frame, frame, -step),
+                ]),
                 None => code.push(NewInst::new(op::S_MOV_B32).def(frame).reg(stack)),
             }
             code.push(scalar(op::S_ADD_I32, stack, stack, growth));
@@ -145,7 +216,11 @@ impl Frame<'_> {
             Some(_) => scalar(op::S_ADD_I32, stack, stack, -growth),
             None => NewInst::new(op::S_MOV_B32).def(stack).reg(f.info.frame_pointer),
         }));
-        code.extend(self.sgprs.iter().map(|&(sgpr, vgpr, lane)| lane_access(Operand::write(sgpr), vgpr, lane)));
+        code.extend(
+            self.sgprs
+                .iter()
+                .map(|&(sgpr, vgpr, lane)| lane_access(Operand::write(sgpr), vgpr, lane)),
+        );
         code.extend(self.transfer_lane_vgprs(f, true, spare)?);
         Ok(code)
     }
@@ -156,5 +231,9 @@ fn scalar(opcode: wavemir_isa::Opcode, result: PhysReg, source: PhysReg, value: 
 }
 
 fn no_spare() -> Diagnostic {
-    Diagnostic::error("out-of-registers", Place::Whole, "no SGPRs are free for the prologue or the epilogue")
+    Diagnostic::error(
+        "out-of-registers",
+        Place::Whole,
+        "no SGPRs are free for the prologue or the epilogue",
+    )
 }

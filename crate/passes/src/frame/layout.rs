@@ -19,9 +19,12 @@ impl Layout {
         let mut layout = Self { offsets: SideTable::default(), size: 0, alignment: 4 };
         for object in f.frame.objects().filter(|&object| f.frame.is_fixed(object)) {
             layout.offsets[object] = f.frame[object].offset;
-            layout.size = layout.size.max(f.frame[object].size.saturating_add_signed(f.frame[object].offset));
+            layout.size =
+                layout.size.max(f.frame[object].size.saturating_add_signed(f.frame[object].offset));
         }
-        for object in f.frame.objects().filter(|&object| !f.frame.is_fixed(object) && f.frame[object].stack == StackId::Default) {
+        for object in f.frame.objects().filter(|&object| {
+            !f.frame.is_fixed(object) && f.frame[object].stack == StackId::Default
+        }) {
             layout.place(object, &f.frame[object]);
         }
         layout
@@ -38,7 +41,15 @@ impl Layout {
 
     /// A new slot for one dword.
     pub fn add_slot(&mut self, f: &mut Function) -> FrameIndex {
-        let slot = f.frame.add(FrameObject { kind: ObjectKind::SpillSlot, size: 4, alignment: 4, ..FrameObject::default() }, false);
+        let slot = f.frame.add(
+            FrameObject {
+                kind: ObjectKind::SpillSlot,
+                size: 4,
+                alignment: 4,
+                ..FrameObject::default()
+            },
+            false,
+        );
         self.place(slot, &f.frame[slot]);
         slot
     }

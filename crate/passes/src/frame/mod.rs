@@ -13,23 +13,39 @@ pub use addresses::prepare;
 pub use layout::Layout;
 use wavemir_isa::{Kind, PhysReg, RegFile, Trait, mask, op, reg};
 use wavemir_mir::ir::CallingConv;
-use wavemir_mir::{Cursor, Diagnostic, FrameIndex, Function, MemFlags, MemOperand, NewInst, Operand, Place, Pointer, Type, VReg, Value, address_space};
+use wavemir_mir::{
+    Cursor, Diagnostic, FrameIndex, Function, MemFlags, MemOperand, NewInst, Operand, Place,
+    Pointer, Type, VReg, Value, address_space,
+};
 use wavemir_target::Reserved;
 
 use crate::allocation::dwords::{self, Set};
 use crate::{Context, Outcome};
 
 pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
-    for inst in f.all_insts().filter(|&inst| f[inst].is(Kind::SPILL) || matches!(f[inst].opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN)).collect::<Vec<_>>() {
+    for inst in f
+        .all_insts()
+        .filter(|&inst| {
+            f[inst].is(Kind::SPILL)
+                || matches!(f[inst].opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN)
+        })
+        .collect::<Vec<_>>()
+    {
         match f[inst].opcode {
             // A call's stack arguments lie above the frame, so the stack pointer stays where it is.
             op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN => f.erase(inst),
             op::SI_SPILL_S32_TO_VGPR | op::SI_RESTORE_S32_FROM_VGPR => {}
-            spill => return Err(unsupported(inst, &format!("{spill}, a spill made by llc's allocator"))),
+            spill => {
+                return Err(unsupported(inst, &format!("{spill}, a spill made by llc's allocator")));
+            }
         }
     }
     let mut layout = Layout::of(f);
-    let base = if f.info.is_entry { kernel::lower(f, &layout).map(|()| None)? } else { Some(callable::lower(f, &mut layout)?) };
+    let base = if f.info.is_entry {
+        kernel::lower(f, &layout).map(|()| None)?
+    } else {
+        Some(callable::lower(f, &mut layout)?)
+    };
     for object in f.frame.objects().collect::<Vec<_>>() {
         f.frame[object].offset = layout.offset(object);
     }
@@ -38,7 +54,11 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
 }
 
 fn unsupported(place: impl Into<Place>, what: &str) -> Diagnostic {
-    Diagnostic::error("unsupported", place, format!("wavemir's frame lowering does not handle {what}"))
+    Diagnostic::error(
+        "unsupported",
+        place,
+        format!("wavemir's frame lowering does not handle {what}"),
+    )
 }
 
 pub fn return_address() -> PhysReg {
@@ -47,7 +67,11 @@ pub fn return_address() -> PhysReg {
 
 /// What the function must leave as it found it.
 pub fn callee_saved(f: &Function) -> Set {
-    let mask = if f.ir.calling_conv == CallingConv::Gfx { mask::CSR_AMDGPU_SI_GFX } else { mask::CSR_AMDGPU };
+    let mask = if f.ir.calling_conv == CallingConv::Gfx {
+        mask::CSR_AMDGPU_SI_GFX
+    } else {
+        mask::CSR_AMDGPU
+    };
     if f.info.is_entry { Set::default() } else { Set::matching(|reg| mask.preserves(reg)) }
 }
 
@@ -58,13 +82,27 @@ fn has_calls(f: &Function) -> bool {
 
 /// Sets aside a VGPR whose lanes will hold SGPRs: one that the code never names and no call overwrites.
 pub fn reserve_lane_register(f: &mut Cursor<'_>) -> Result<PhysReg, Diagnostic> {
-    let (mut busy, reserved, mut clobbers) = (Set::named_in(f, |_| true), Reserved::of(f), dwords::Clobbers::default());
-    busy = busy.or(f.blocks().flat_map(|block| &f[block].live_ins).map(|live_in| live_in.reg).collect());
-    for mask in f.all_insts().filter(|&inst| !f[inst].has(Trait::RETURN)).flat_map(|inst| &f[inst].operands).filter(|operand| operand.is_mask()) {
+    let (mut busy, reserved, mut clobbers) =
+        (Set::named_in(f, |_| true), Reserved::of(f), dwords::Clobbers::default());
+    busy = busy.or(f
+        .blocks()
+        .flat_map(|block| &f[block].live_ins)
+        .map(|live_in| live_in.reg)
+        .collect());
+    for mask in f
+        .all_insts()
+        .filter(|&inst| !f[inst].has(Trait::RETURN))
+        .flat_map(|inst| &f[inst].operands)
+        .filter(|operand| operand.is_mask())
+    {
         busy = busy.or(clobbers.of(f, mask));
     }
-    let free = (0..reserved.budget.vgprs).map(PhysReg::vgpr).find(|&vgpr| !busy.overlaps(vgpr) && !reserved.contains(vgpr));
-    let vgpr = free.ok_or_else(|| Diagnostic::error("out-of-registers", Place::Whole, "no VGPR is free to hold spilt SGPRs"))?;
+    let free = (0..reserved.budget.vgprs)
+        .map(PhysReg::vgpr)
+        .find(|&vgpr| !busy.overlaps(vgpr) && !reserved.contains(vgpr));
+    let vgpr = free.ok_or_else(|| {
+        Diagnostic::error("out-of-registers", Place::Whole, "no VGPR is free to hold spilt SGPRs")
+    })?;
     f.info.wwm_reserved.push(vgpr);
     Ok(vgpr)
 }
@@ -72,8 +110,14 @@ pub fn reserve_lane_register(f: &mut Cursor<'_>) -> Result<PhysReg, Diagnostic> 
 /// Fetches a definition from a lane of a VGPR, or stores a use there.
 pub fn lane_access(value: Operand, vgpr: PhysReg, lane: u32) -> NewInst {
     match value.is_def() {
-        true => NewInst::new(op::SI_RESTORE_S32_FROM_VGPR).operand(value).reg(vgpr).imm(lane.into()),
-        false => NewInst::new(op::SI_SPILL_S32_TO_VGPR).def(vgpr).operand(value).imm(lane.into()).reg(vgpr),
+        true => {
+            NewInst::new(op::SI_RESTORE_S32_FROM_VGPR).operand(value).reg(vgpr).imm(lane.into())
+        }
+        false => NewInst::new(op::SI_SPILL_S32_TO_VGPR)
+            .def(vgpr)
+            .operand(value)
+            .imm(lane.into())
+            .reg(vgpr),
     }
 }
 
@@ -83,18 +127,41 @@ fn slot_memory(value: &Operand, slot: FrameIndex) -> MemOperand {
 }
 
 /// Loads a definition from a stack slot, or stores a use there. `address` holds the slot's, if it is far.
-pub fn slot_access(f: &Function, value: Operand, slot: FrameIndex, address: Option<VReg>) -> NewInst {
-    let opcode = if value.is_def() { op::BUFFER_LOAD_DWORD_OFFEN } else { op::BUFFER_STORE_DWORD_OFFEN };
+pub fn slot_access(
+    f: &Function,
+    value: Operand,
+    slot: FrameIndex,
+    address: Option<VReg>,
+) -> NewInst {
+    let opcode =
+        if value.is_def() { op::BUFFER_LOAD_DWORD_OFFEN } else { op::BUFFER_STORE_DWORD_OFFEN };
     let address = address.map_or(Operand::new(Value::Frame(slot)), Operand::read);
-    NewInst::new(opcode).operands([value, address]).reg(f.info.scratch_rsrc).imm(0).imm(0).imm(0).imm(0).memory(&[slot_memory(&value, slot)])
+    NewInst::new(opcode)
+        .operands([value, address])
+        .reg(f.info.scratch_rsrc)
+        .imm(0)
+        .imm(0)
+        .imm(0)
+        .imm(0)
+        .memory(&[slot_memory(&value, slot)])
 }
 
 /// Gives placeholders that `finalize-isel` did not replace their usual registers.
 fn settle_stack_registers(f: &mut Cursor<'_>) {
-    let preloaded = f.info.arguments.as_ref().and_then(|arguments| arguments.private_segment_buffer).map(|argument| argument.reg);
+    let preloaded = f
+        .info
+        .arguments
+        .as_ref()
+        .and_then(|arguments| arguments.private_segment_buffer)
+        .map(|argument| argument.reg);
     let usual = PhysReg::tuple(RegFile::Sgpr, 0, 4).filter(|_| !f.info.is_entry);
     let info = &f.info;
-    let mut changes = vec![(info.scratch_rsrc, preloaded.or(usual.filter(|_| info.scratch_rsrc == reg::PRIVATE_RSRC_REG)).unwrap_or(info.scratch_rsrc))];
+    let mut changes = vec![(
+        info.scratch_rsrc,
+        preloaded
+            .or(usual.filter(|_| info.scratch_rsrc == reg::PRIVATE_RSRC_REG))
+            .unwrap_or(info.scratch_rsrc),
+    )];
     if !info.is_entry {
         changes.extend([(reg::SP_REG, PhysReg::sgpr(32)), (reg::FP_REG, PhysReg::sgpr(33))]);
     }
@@ -102,7 +169,10 @@ fn settle_stack_registers(f: &mut Cursor<'_>) {
         let sites = f.all_insts().flat_map(|inst| f.sites(inst)).filter(|&site| f[site].is(old));
         sites.collect::<Vec<_>>().into_iter().for_each(|site| f.set_reg(site, new));
         let info = &mut f.info;
-        [&mut info.scratch_rsrc, &mut info.stack_pointer, &mut info.frame_pointer].into_iter().filter(|reg| **reg == old).for_each(|reg| *reg = new);
+        [&mut info.scratch_rsrc, &mut info.stack_pointer, &mut info.frame_pointer]
+            .into_iter()
+            .filter(|reg| **reg == old)
+            .for_each(|reg| *reg = new);
     }
 }
 
@@ -111,6 +181,13 @@ fn stack_bytes(f: &Function, size: u64) -> Result<i64, Diagnostic> {
     /// What the 13 bits of COMPUTE_TMPRING_SIZE allow a wave.
     const MOST: u64 = 8191 << 10;
     let bytes = size.checked_mul(f.target.wave_size().into()).filter(|&bytes| bytes <= MOST);
-    let message = || format!("the frame of {size} bytes a lane is larger than the limit of {}", MOST / u64::from(f.target.wave_size()));
-    bytes.map(|bytes| bytes as i64).ok_or_else(|| Diagnostic::error("limit", Place::Whole, message()))
+    let message = || {
+        format!(
+            "the frame of {size} bytes a lane is larger than the limit of {}",
+            MOST / u64::from(f.target.wave_size())
+        )
+    };
+    bytes
+        .map(|bytes| bytes as i64)
+        .ok_or_else(|| Diagnostic::error("limit", Place::Whole, message()))
 }

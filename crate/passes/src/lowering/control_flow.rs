@@ -248,7 +248,8 @@ pub(crate) fn split_block(f: &mut Cursor<'_>, first: InstId) {
     f.add_successor(block, rest);
     let mut live = Vec::new();
     for &LiveIn { reg, lanes } in f[rest].succs().flat_map(|next| &f[next].live_ins) {
-        let is_listed = |&part: &PhysReg| reg.sub_index(part).is_some_and(|sub| sub.lanes().overlaps(lanes));
+        let is_listed =
+            |&part: &PhysReg| reg.sub_index(part).is_some_and(|sub| sub.lanes().overlaps(lanes));
         live.extend((lanes == LaneMask::ALL).then_some(reg));
         live.extend(reg.sub_regs().filter(|_| lanes != LaneMask::ALL).filter(is_listed));
     }

@@ -58,6 +58,9 @@ pub fn shrink(f: &mut Cursor<'_>, inst: InstId, context: &Context) {
         uses_vcc &= mask.is(vcc);
         mask.reg().into_iter().for_each(|reg| hint(f, reg, vcc));
     }
+    if !uses_vcc && !short.is(Kind::VOPC) {
+        return discard_unread_carry(f, inst);
+    }
     let is_compare_of_registers = short.is(Kind::VOPC) && result.is_none() && f[inst][0].is_reg();
     // Where VOP3 takes literals too, the early run has nothing to gain.
     let is_early = f.target.has(feature::VOP3_LITERAL) && !f.properties.no_vregs;
@@ -165,7 +168,9 @@ fn shrink_multiply_add(f: &mut Cursor<'_>, id: InstId) {
     else {
         return;
     };
-    let new = NewInst::new(opcode).flags(inst.flags).operands(order.map(|index| inst[index]));
+    let mut operands = order.map(|index| inst[index]);
+    operands[0] = operands[0].with_if(RegFlags::RENAMABLE, order[1] == a && inst[0].is_renamable());
+    let new = NewInst::new(opcode).flags(inst.flags).operands(operands);
     let new =
         if order[1] == a { new.operands(inst.implicit().iter().copied()).complete() } else { new };
     f.replace(id, new);
