@@ -4,6 +4,7 @@
 
 mod allocation;
 mod block_order;
+mod booleans;
 mod frame;
 mod late;
 mod liveness;
@@ -12,6 +13,7 @@ mod pass;
 mod sets;
 mod shrink;
 mod table;
+mod valu;
 
 pub use pass::{Analyses, Context, Fixes, Needs, Outcome, Pass};
 pub use table::{PASSES, find, pipeline};

@@ -4,7 +4,22 @@ use crate::{Analyses, Fixes, Needs, Pass, late, liveness, lowering};
 
 pub static PASSES: &[Pass] = &[
     // Booleans and moves to the vector unit.
-
+    Pass::new("si-split-smrd", "Splits scalar loads of 8 and 16 dwords into halves.", crate::valu::scalar_loads::split_all)
+        .needs(Needs::SSA)
+        .our_own()
+        .fixes(Fixes::SMRD_KILL),
+    Pass::new("si-smrd-to-valu", "Turns scalar loads whose address comes from vector registers into vector loads.", crate::valu::scalar_loads::move_all)
+        .needs(Needs::SSA)
+        .our_own()
+        .fixes(Fixes::SMRD_KILL),
+    Pass::new("si-fix-sgpr-copies", "Removes copies from vector to scalar registers, by moving their readers to the vector unit or reading the first lane.", crate::valu::run)
+        .needs(Needs::SSA),
+    Pass::new("si-i1-copies", "Turns booleans into lane masks, merged under EXEC where lanes diverge.", crate::booleans::masks::run)
+        .needs(Needs::SSA),
+    Pass::new("si-i1-copies-valu", "Keeps booleans in vector registers, as 0 or -1 in each lane.", crate::booleans::vectors::run)
+        .needs(Needs::SSA)
+        .our_own()
+        .fixes(Fixes::I1_VALU.union(Fixes::I1_LOGIC)),
     // Optimisation in SSA form.
     Pass::new(
         "si-shrink-instructions",

@@ -36,7 +36,10 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
             op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN => f.erase(inst),
             op::SI_SPILL_S32_TO_VGPR | op::SI_RESTORE_S32_FROM_VGPR => {}
             spill => {
-                return Err(unsupported(inst, &format!("{spill}, a spill made by llc's allocator")));
+                return Err(unsupported(
+                    inst,
+                    &format!("{spill}, a spill made by llc's allocator"),
+                ));
             }
         }
     }

@@ -1,0 +1,260 @@
+//! `si-fix-sgpr-copies`: no instruction can copy a vector register to a scalar one.
+//!
+//! Each such copy becomes a read of the first active lane, where enough scalar work follows to be
+//! worth it. Otherwise everything that depends on it moves to the vector unit. Needs SSA.
+
+mod choice;
+mod expand;
+mod lane_loop;
+mod m0;
+mod memory;
+mod mover;
+mod operands;
+pub mod scalar_loads;
+mod split;
+mod tidy;
+
+use rustc_hash::FxHashSet;
+use wavemir_isa::{OpName, RegClass, SubReg, Trait, class, op, reg};
+use wavemir_mir::{At, Cursor, Function, InstId, NewInst, Operand, Reason, Reg, RegFlags, Site};
+use wavemir_target::classes::{as_sgpr, class_of_part, is_agpr, is_sgpr_operand, required_class};
+use wavemir_target::constants::is_inline_64;
+use wavemir_target::legal::constant_bus_limit;
+
+use crate::{Context, Outcome};
+use choice::Choices;
+use mover::Mover;
+
+static STAYS_SCALAR: Reason = Reason::new(
+    "stays-scalar",
+    "Enough scalar work depends on this value to keep it scalar, so it is read from the first active lane.",
+);
+static SCALAR_CONSTANT: Reason = Reason::new(
+    "scalar-constant",
+    "The vector register holds a constant, which a scalar move gives as well.",
+);
+static LANE_IN_M0: Reason = Reason::new(
+    "lane-in-m0",
+    "On this GPU the instruction may read only one SGPR, but M0 does not count.",
+);
+
+pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
+    if f.properties.selected {
+        return Ok(());
+    }
+    let (mut choices, mut fresh) = (Choices::default(), FxHashSet::default());
+    let (mut to_vectors, mut joins) = (Vec::new(), Vec::new());
+    let mut block = f.entry();
+    // Moving to the vector unit may split blocks, so the walk is over what is there at the time.
+    while let Some(current) = block {
+        let mut next = f[current].first;
+        while let Some(inst) = next {
+            next = f[inst].next;
+            match f[inst].opcode {
+                _ if f[inst].is_erased || fresh.contains(&inst) => {}
+                op::COPY if direction(f, inst) == Some(Direction::ToVector) => {
+                    to_vectors.extend((!tidy::keep_scalar(f, inst)).then_some(inst));
+                }
+                op::COPY if direction(f, inst) == Some(Direction::ToScalar) => {
+                    if !settle_at_once(f, inst) {
+                        choices.weigh(f, inst);
+                    }
+                }
+                op::V_WRITELANE_B32 => free_constant_bus(&mut f.because(&LANE_IN_M0), inst),
+                opcode if mover::only_moves(opcode) && opcode != op::COPY => {
+                    for site in f.sites(inst) {
+                        if let Some(copy) = copy_into_scalar(f, site) {
+                            choices.weigh(f, copy);
+                            fresh.insert(copy);
+                        }
+                    }
+                    joins.push(inst);
+                }
+                _ => {}
+            }
+        }
+        block = f[current].next;
+    }
+    let (moving, staying) = choices.decide(f);
+    Mover::new(&moving).run(f);
+    for copy in staying {
+        read_first_lane(&mut f.because(&STAYS_SCALAR), copy);
+    }
+    tidy::finish(f, &to_vectors, &joins);
+    m0::merge_initialisations(f);
+    f.properties.no_vregs &= f.vregs().len() == 0;
+    Ok(())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    ToScalar,
+    ToVector,
+}
+
+/// Whether a copy crosses between the files. Booleans are not this pass's business.
+fn direction(f: &Function, copy: InstId) -> Option<Direction> {
+    let class =
+        |index: usize| f.class_of(f[copy][index].reg()?).filter(|&class| class != class::VREG_1);
+    let (to, from) = (class(0)?, class(1)?);
+    if to.is_sgpr() && from.has_vector_regs() {
+        Some(Direction::ToScalar)
+    } else {
+        (from.is_sgpr() && to.has_vector_regs()).then_some(Direction::ToVector)
+    }
+}
+
+/// Inserts an instruction with a new result, and returns a read of that.
+fn emit(
+    f: &mut Cursor<'_>,
+    before: InstId,
+    opcode: wavemir_isa::Opcode,
+    class: RegClass,
+    sources: &[Operand],
+) -> Operand {
+    let result = f.new_vreg(class);
+    f.insert_before(before, NewInst::new(opcode).def(result).operands(sources.iter().copied()));
+    Operand::read(result)
+}
+
+/// The same register and part, with no flags.
+fn bare(operand: Operand) -> Operand {
+    operand.without(RegFlags::all())
+}
+
+/// The operands of a `REG_SEQUENCE` of 32-bit pieces.
+fn sequence(pieces: &[Operand]) -> Vec<Operand> {
+    let indexed =
+        |(number, &piece)| [piece, Operand::immediate(SubReg::dword(number).index() as i64)];
+    (0..).zip(pieces).flat_map(indexed).collect()
+}
+
+/// The copies that need no weighing. Returns whether this is one.
+fn settle_at_once(f: &mut Cursor<'_>, copy: InstId) -> bool {
+    let (result, source) = (f[copy][0], f[copy][1]);
+    if result.is(reg::M0) {
+        source
+            .virt()
+            .filter(|_| source.sub.is_whole())
+            .map(|vreg| f.constrain_class(vreg, class::VGPR_32));
+        let first = emit(
+            &mut f.because(&STAYS_SCALAR),
+            copy,
+            op::V_READFIRSTLANE_B32,
+            class::SREG_32_XM0,
+            &[source],
+        );
+        f.set_operand(copy.at(1), first.with(source.flags & RegFlags::KILL));
+    } else if let Some(physical) = result.phys() {
+        if rematerialise(f, copy.at(1), At::Before(copy), physical.into()) {
+            f.erase(copy);
+        }
+    } else if source.reg().is_some_and(|from| from.is_physical() || is_agpr(f, from)) {
+        Mover::new(&[copy]).run(f);
+    } else {
+        let Some(def) =
+            source.virt().filter(|_| source.sub.is_whole()).and_then(|from| f.def(from))
+        else {
+            return false;
+        };
+        let opcode = match f[def].opcode {
+            op::V_MOV_B32_e32 | op::AV_MOV_B32_IMM_PSEUDO => op::S_MOV_B32,
+            op::V_MOV_B64_PSEUDO => op::S_MOV_B64_IMM_PSEUDO,
+            _ => return false,
+        };
+        let Some(value) = f[def][1].imm() else { return false };
+        let f = &mut f.because(&SCALAR_CONSTANT);
+        f.set_operand(copy.at(1), Operand::immediate(value));
+        f.set_opcode(copy, opcode);
+    }
+    true
+}
+
+/// If the operand's register holds a constant, moves that into `scalar`, and reads it there.
+fn rematerialise(f: &mut Cursor<'_>, site: Site, at: At, scalar: Reg) -> bool {
+    let Some((vector, def)) = f[site].virt().and_then(|vreg| Some((vreg, f.def(vreg)?))) else {
+        return false;
+    };
+    let constant =
+        f[def].named(OpName::Src0).filter(|source| f[def].has(Trait::MOVE_IMM) && !source.is_reg());
+    let bits = f.class_of(vector).map_or(32, RegClass::bits);
+    let Some(&constant) =
+        constant.filter(|_| scalar.phys().is_none_or(|scalar| scalar.bits() == bits.max(32)))
+    else {
+        return false;
+    };
+    let f = &mut f.because(&SCALAR_CONSTANT);
+    let mov = NewInst::new(if bits == 64 { op::S_MOV_B64 } else { op::S_MOV_B32 });
+    f.insert(at, mov.def(scalar).operand(constant).location(f[site.inst].location));
+    if f.all_uses(vector).nth(1).is_none() {
+        f.erase(def);
+    }
+    f.set_reg(site, scalar);
+    true
+}
+
+/// Gives a PHI or its like with a scalar result a scalar in place of a vector input.
+/// Returns the copy that this takes, unless the input is a constant.
+fn copy_into_scalar(f: &mut Cursor<'_>, site: Site) -> Option<InstId> {
+    required_class(f, site.inst.at(0)).filter(|class| class.is_sgpr())?;
+    let vector = f[site].virt()?;
+    let class =
+        f[vector].class().filter(|&class| class != class::VREG_1 && class.has_vector_regs())?;
+    let (scalar, at) = (f.new_vreg(as_sgpr(class)), operands::place_to_prepare(f, site));
+    if rematerialise(f, site, at, scalar.into()) {
+        return None;
+    }
+    let copy = f
+        .insert(at, NewInst::new(op::COPY).def(scalar).reg(vector).location(f[site.inst].location));
+    f.set_reg(site, scalar);
+    Some(copy)
+}
+
+fn read_first_lane(f: &mut Cursor<'_>, copy: InstId) {
+    let (Some(result), mut source) = (f[copy][0].virt(), bare(f[copy][1])) else { return };
+    let bits = class_of_part(f, &source).map_or(32, RegClass::bits);
+    if f[copy].is_erased {
+        return;
+    } else if bits > 32 {
+        let mut piece = |number| {
+            let word = split::extract(f, copy, source, SubReg::dword(number), class::VGPR_32);
+            emit(f, copy, op::V_READFIRSTLANE_B32, class::SREG_32_XM0, &[word])
+        };
+        let pieces: Vec<Operand> = (0..bits / 32).map(&mut piece).collect();
+        f.replace(copy, NewInst::new(op::REG_SEQUENCE).def(result).operands(sequence(&pieces)));
+        return;
+    } else if bits == 16 {
+        f.set_class(result, class::SREG_32_XM0);
+        source = operands::widen_half(f, copy, source);
+    }
+    f.constrain_class(result, class::SREG_32_XM0);
+    operands::narrow_to_vgprs(f, &source);
+    f.replace(copy, NewInst::new(op::V_READFIRSTLANE_B32).def(result).operand(source));
+}
+
+/// `V_WRITELANE_B32` with both its value and its lane in SGPRs.
+fn free_constant_bus(f: &mut Cursor<'_>, inst: InstId) {
+    let sites = [inst.at(1), inst.at(2)];
+    let takes_the_bus = |site: &Site| is_sgpr_operand(f, &f[*site]) && !f[*site].is(reg::M0);
+    if constant_bus_limit(&f.target, f[inst].opcode) != 1 || !sites.iter().all(takes_the_bus) {
+        return;
+    }
+    let inline = |site: Site| {
+        let def = &f[f.def(f[site].virt()?)?];
+        let is_move = def.has(Trait::MOVE_IMM) && def[0].sub == f[site].sub;
+        Some((
+            site,
+            def.operands
+                .get(1)?
+                .imm()
+                .filter(|&value| is_move && is_inline_64(&f.target, value))?,
+        ))
+    };
+    match sites.into_iter().find_map(inline) {
+        Some((site, value)) => f.set_operand(site, Operand::immediate(value)),
+        None => {
+            f.insert_before(inst, NewInst::new(op::COPY).def(reg::M0).operand(f[sites[1]]));
+            f.set_operand(sites[1], Operand::read(reg::M0));
+        }
+    }
+}

@@ -1,0 +1,390 @@
+//! Moves instructions to the vector unit, and then whatever reads their results as scalars.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashSet;
+use wavemir_isa::{Generation, Kind, OpName, Opcode, RegClass, Target, class, op, reg, sub};
+use wavemir_mir::{Cursor, Function, InstId, NewInst, Operand, Reason, Reg, Site, VReg};
+use wavemir_target::MaskOps;
+use wavemir_target::classes::{as_agpr, as_vgpr, is_vgpr_operand, required_class};
+
+use super::operands::{self, legalize};
+use super::{bare, emit, scalar_loads};
+use crate::Fixes;
+
+pub static MOVED: Reason = Reason::new(
+    "moved-to-valu",
+    "A source is now in a vector register, so the instruction moves to the vector unit. There it reads EXEC and leaves SCC alone.",
+);
+static COPY_GOES: Reason = Reason::new(
+    "copy-folded",
+    "The copy to a scalar is gone, and its readers use {reg} itself, so an earlier read may no longer be the last.",
+);
+static CONDITION_IN_MASK: Reason = Reason::new(
+    "condition-in-mask",
+    "The condition now differs by lane, so it is in a lane mask instead of SCC.",
+);
+
+#[derive(Default)]
+pub struct Mover {
+    queue: VecDeque<InstId>,
+    queued: FxHashSet<InstId>,
+    /// Buffer and image instructions wait until all their operands have moved.
+    last: Vec<InstId>,
+    waits: FxHashSet<InstId>,
+    /// Set if scalar loads move too, rather than read their address from the first lane.
+    pub loads_move: Option<Fixes>,
+}
+
+/// Whether the opcode passes values on in whichever file they are.
+pub fn only_moves(opcode: Opcode) -> bool {
+    matches!(
+        opcode,
+        op::COPY
+            | op::PHI
+            | op::REG_SEQUENCE
+            | op::INSERT_SUBREG
+            | op::WQM
+            | op::SOFT_WQM
+            | op::STRICT_WQM
+            | op::STRICT_WWM
+    )
+}
+
+impl Mover {
+    pub fn new(first: &[InstId]) -> Self {
+        Self {
+            queue: first.iter().copied().collect(),
+            queued: first.iter().copied().collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn run(&mut self, f: &mut Cursor<'_>) {
+        let f = &mut f.because(&MOVED);
+        while let Some(inst) = self.queue.pop_front() {
+            self.queued.remove(&inst);
+            if !f[inst].is_erased {
+                self.move_one(f, inst);
+            }
+        }
+        for inst in std::mem::take(&mut self.last) {
+            legalize(f, inst);
+        }
+    }
+
+    pub fn add(&mut self, f: &Function, inst: InstId) {
+        if f[inst].opcode.has_operand(OpName::Srsrc) {
+            self.last.extend(self.waits.insert(inst).then_some(inst));
+        } else if self.queued.insert(inst) {
+            self.queue.push_back(inst);
+        }
+    }
+
+    /// Queues the readers that want the register to be a scalar.
+    pub fn add_readers(&mut self, f: &mut Cursor<'_>, vector: VReg) {
+        for site in f.all_uses(vector).collect::<Vec<_>>() {
+            let deciding = if only_moves(f[site.inst].opcode) { site.inst.at(0) } else { site };
+            let Some(wanted) = required_class(f, deciding).filter(|_| !f[site.inst].is_debug())
+            else {
+                continue;
+            };
+            f.constrain_class(vector, wanted);
+            match wanted.has_vector_regs() {
+                true => operands::fit_half(f, deciding),
+                false => self.add(f, site.inst),
+            }
+        }
+    }
+
+    /// Erases an instruction whose result is now in `new`, and goes on with the readers.
+    pub fn supersede(&mut self, f: &mut Cursor<'_>, old: InstId, new: Operand) {
+        let result = f[old][0];
+        let Some(new) = new.virt() else { return };
+        match result.virt() {
+            Some(result) => {
+                f.erase(old);
+                f.replace_reg(result, new);
+            }
+            None => _ = f.replace(old, NewInst::new(op::COPY).operand(result).reg(new)),
+        }
+        self.add_readers(f, new);
+    }
+
+    fn move_one(&mut self, f: &mut Cursor<'_>, inst: InstId) {
+        let opcode = f[inst].opcode;
+        if only_moves(opcode) {
+            return self.retype(f, inst);
+        }
+        if let Some(reverted) = self.loads_move.filter(|_| opcode.is(Kind::SMEM))
+            && scalar_loads::move_to_vector(self, f, inst, reverted)
+        {
+            return;
+        }
+        if self.split(f, inst) || self.expand(f, inst) {
+            return;
+        }
+        match vector_twin(f, inst) {
+            Some((twin, _)) if opcode.has(wavemir_isa::Trait::COMPARE) => {
+                self.compare(f, inst, twin)
+            }
+            Some((twin, _)) if opcode.has(wavemir_isa::Trait::BRANCH) => {
+                branch_on_vcc(f, inst, twin)
+            }
+            Some((twin, is_reversed)) => self.translate(f, inst, twin, is_reversed),
+            None => legalize(f, inst),
+        }
+    }
+
+    /// A copy, a PHI or their like: only the class of the result changes.
+    fn retype(&mut self, f: &mut Cursor<'_>, inst: InstId) {
+        let (result, source, is_copy) = (f[inst][0], f[inst][1], f[inst].is_copy());
+        let Some(old) = result.virt() else {
+            if is_copy && is_vgpr_operand(f, &source) {
+                let first = operands::first_lane(f, inst, source, class::SREG_32_XM0);
+                f.replace(inst, NewInst::new(op::COPY).operand(result).operand(first));
+            }
+            return;
+        };
+        let from = source.reg().and_then(|from| f.class_of(from));
+        let Some(own) = f[old].class() else { return };
+        let class = match from.is_some_and(RegClass::is_agpr) {
+            true if matches!(f[inst].opcode, op::PHI | op::REG_SEQUENCE | op::INSERT_SUBREG) => {
+                as_agpr(&f.target, own)
+            }
+            _ => as_vgpr(&f.target, own),
+        };
+        if let (true, Some(vector), Some(from)) =
+            (is_copy && self.loads_move.is_none(), source.virt(), from)
+        {
+            if let Some(common) = class.common_subclass(from).filter(|_| source.sub.is_whole()) {
+                return self.fold_copy(&mut f.because(&COPY_GOES), inst, [old, vector], common);
+            }
+            if f.target.uses_real_true16()
+                && from.is_vgpr()
+                && (class.bits(), from.bits()) == (32, 16)
+            {
+                let wide = operands::widen_half(f, inst, bare(source));
+                return self.supersede(f, inst, wide);
+            }
+        }
+        let new = f.new_vreg(class);
+        f.replace_reg(old, new);
+        legalize(f, inst);
+        self.add_readers(f, new);
+    }
+
+    fn fold_copy(
+        &mut self,
+        f: &mut Cursor<'_>,
+        copy: InstId,
+        [old, vector]: [VReg; 2],
+        common: RegClass,
+    ) {
+        self.add_readers(f, old);
+        let readers: Vec<Site> = f.all_uses(old).collect();
+        f.erase(copy);
+        f.replace_reg(old, vector);
+        f.clear_kills(vector);
+        f.constrain_class(vector, common);
+        for site in readers {
+            operands::fit_halves(f, site.inst);
+            if let Some(wanted) = f.target.operand_class(f[site.inst].opcode, site.index) {
+                f.constrain_class(vector, wanted);
+            }
+        }
+    }
+
+    /// The plain case: one vector instruction does what the scalar one did.
+    fn translate(&mut self, f: &mut Cursor<'_>, inst: InstId, twin: Opcode, is_reversed: bool) {
+        let old = f[inst].clone();
+        let mut sources = old.explicit()[1..].to_vec();
+        if is_reversed {
+            sources.swap(0, 1);
+        }
+        let constants = match (old.opcode, sources.get(1).and_then(Operand::imm)) {
+            (op::S_SEXT_I32_I8, _) => vec![0, 8],
+            (op::S_SEXT_I32_I16, _) => vec![0, 16],
+            (op::S_BCNT1_I32_B32, _) => vec![0],
+            (op::S_BFE_I32 | op::S_BFE_U32, Some(field)) => vec![field & 0x3f, field >> 16 & 0x7f],
+            (op::S_BFE_I32 | op::S_BFE_U32, None) => {
+                let width = emit(
+                    f,
+                    inst,
+                    op::V_LSHRREV_B32_e64,
+                    class::VGPR_32,
+                    &[Operand::immediate(16), bare(sources[1])],
+                );
+                sources.push(width);
+                Vec::new()
+            }
+            _ => Vec::new(),
+        };
+        if !constants.is_empty() {
+            sources.splice(1.., constants.into_iter().map(Operand::immediate));
+        }
+        let is_half = f.target.operand_class(twin, 0).is_some_and(|class| class.bits() == 16);
+        let class = old[0]
+            .reg()
+            .and_then(|result| f.class_of(result))
+            .map(|class| as_vgpr(&f.target, class));
+        let result = f.new_vreg(class.filter(|_| !is_half).unwrap_or(class::VGPR_16));
+        let keeps_layout = old.is(Kind::VOP3);
+        let operands =
+            if keeps_layout { padded(twin, sources) } else { with_modifiers(twin, &sources) };
+        let new =
+            NewInst::new(twin).operand(old[0].with_reg(result)).operands(operands).flags(old.flags);
+        let new = f.insert_before(inst, new.replacing(inst));
+        f.narrow_implicit_vcc(new);
+        for scc in old.implicit().iter().filter(|operand| operand.is(reg::SCC)) {
+            match scc.is_def() {
+                true if scc.is_dead() => {}
+                true => self.follow_scc(f, inst, new),
+                false => self.add_scc_writer(f, new),
+            }
+        }
+        match old[0].virt() {
+            Some(scalar) => {
+                f.erase(inst);
+                f.replace_reg(scalar, result);
+            }
+            None => _ = f.replace(inst, NewInst::new(op::COPY).operand(old[0]).reg(result)),
+        }
+        operands::fit_halves(f, new);
+        legalize(f, new);
+        self.add_readers(f, result);
+    }
+
+    /// SCC becomes the vector instruction's carry. If that has none, SCC said whether the result
+    /// is not zero, and a comparison has to say so now.
+    fn follow_scc(&mut self, f: &mut Cursor<'_>, old: InstId, new: InstId) {
+        let picks =
+            matches!(f[old].opcode, op::S_MIN_I32 | op::S_MIN_U32 | op::S_MAX_I32 | op::S_MAX_U32);
+        let tests_result = !f[new].writes(reg::VCC) && !picks && is_scc_read_after(f, old);
+        let result = f[new][0].reg().filter(|_| tests_result);
+        let mask = result.and_then(|result| nonzero_mask(f, old, Operand::read(result)));
+        self.add_scc_readers(f, old, mask);
+    }
+
+    fn compare(&mut self, f: &mut Cursor<'_>, inst: InstId, twin: Opcode) {
+        let mask = f.new_vreg(f.target.wave_mask_class());
+        let operands = with_modifiers(twin, f[inst].explicit());
+        let new = f.insert_before(
+            inst,
+            NewInst::new(twin).def(mask).operands(operands).flags(f[inst].flags).replacing(inst),
+        );
+        operands::fit_halves(f, new);
+        legalize(f, new);
+        self.add_scc_readers(f, inst, Some(mask));
+        f.erase(inst);
+    }
+
+    /// Queues what reads the SCC that an instruction writes, and points it at the mask if there is one.
+    pub fn add_scc_readers(&mut self, f: &mut Cursor<'_>, writer: InstId, mask: Option<VReg>) {
+        let f = &mut f.because(&CONDITION_IN_MASK);
+        let mut next = f[writer].next;
+        while let Some(inst) = next {
+            next = f[inst].next.filter(|_| !f[inst].writes(reg::SCC));
+            let Some(index) = f[inst].find_use(reg::SCC) else { continue };
+            match (f[inst][0].virt().filter(|_| f[inst].is_copy()), mask) {
+                (Some(copy), Some(mask)) => {
+                    f.erase(inst);
+                    f.replace_reg(copy, mask);
+                }
+                (Some(_), None) => f.set_reg(inst.at(index), f.target.vcc()),
+                (None, _) => {
+                    mask.into_iter().for_each(|mask| f.set_reg(inst.at(index), mask));
+                    self.add(f, inst);
+                }
+            }
+        }
+    }
+
+    /// A carry that is now read from VCC must be written there too.
+    fn add_scc_writer(&mut self, f: &Function, reader: InstId) {
+        let writer = f
+            .backward_from(f[reader].prev)
+            .find(|&inst| f.modifies(inst, reg::VCC) || f[inst].writes(reg::SCC));
+        writer
+            .filter(|&inst| !f.modifies(inst, reg::VCC))
+            .into_iter()
+            .for_each(|inst| self.add(f, inst));
+    }
+}
+
+pub fn is_scc_read_after(f: &Function, writer: InstId) -> bool {
+    let mut later = f.forward_from(f[writer].next).map(|inst| &f[inst]);
+    f[writer].defs().any(|def| def.is(reg::SCC) && !def.is_dead())
+        && later
+            .find(|inst| inst.reads(reg::SCC) || inst.writes(reg::SCC))
+            .is_some_and(|inst| inst.reads(reg::SCC))
+}
+
+pub fn nonzero_mask(f: &mut Cursor<'_>, before: InstId, value: Operand) -> Option<VReg> {
+    let opcode = if f.class_of(value.reg()?)?.bits() == 64 {
+        op::V_CMP_NE_U64_e64
+    } else {
+        op::V_CMP_NE_U32_e64
+    };
+    emit(f, before, opcode, f.target.wave_mask_class(), &[value, Operand::immediate(0)]).virt()
+}
+
+/// The vector opcode for a scalar one, and whether it takes its sources in reverse.
+fn vector_twin(f: &Function, inst: InstId) -> Option<(Opcode, bool)> {
+    let reversed = reversed_shift(&f.target, f[inst].opcode).map(|shift| (shift, true));
+    let twin = match f[inst].opcode {
+        op::S_MOV_B32 if f[inst][1].is_reg() => Some(op::COPY),
+        opcode => f.target.valu_opcode(opcode),
+    };
+    reversed.or(twin.map(|twin| (twin, false)))
+}
+
+fn reversed_shift(target: &Target, opcode: Opcode) -> Option<Opcode> {
+    Some(match opcode {
+        _ if target.generation() < Generation::Gfx8 => return None,
+        op::S_LSHL_B32 => op::V_LSHLREV_B32_e64,
+        op::S_LSHR_B32 => op::V_LSHRREV_B32_e64,
+        op::S_ASHR_I32 => op::V_ASHRREV_I32_e64,
+        op::S_LSHL_B64 if target.generation() >= Generation::Gfx12 => op::V_LSHLREV_B64_pseudo_e64,
+        op::S_LSHL_B64 => op::V_LSHLREV_B64_e64,
+        op::S_LSHR_B64 => op::V_LSHRREV_B64_e64,
+        op::S_ASHR_I64 => op::V_ASHRREV_I64_e64,
+        _ => return None,
+    })
+}
+
+/// The sources in the opcode's places for them, with every modifier off.
+pub fn with_modifiers(opcode: Opcode, sources: &[Operand]) -> Vec<Operand> {
+    use OpName::{Clamp, Omod, OpSel, Src0Modifiers, Src1Modifiers, Src2Modifiers};
+    if opcode == op::COPY {
+        return sources.to_vec();
+    }
+    let mut sources = sources.iter().copied();
+    let operand = |info: wavemir_isa::OperandInfo| match info.name() {
+        Some(Src0Modifiers | Src1Modifiers | Src2Modifiers | Clamp | Omod | OpSel) => {
+            Some(Operand::immediate(0))
+        }
+        _ => sources.next(),
+    };
+    opcode.operands().skip(opcode.def_count()).filter_map(operand).collect()
+}
+
+fn padded(opcode: Opcode, mut operands: Vec<Operand>) -> Vec<Operand> {
+    operands.resize(opcode.operand_count() - opcode.def_count(), Operand::immediate(0));
+    operands
+}
+
+/// A branch on SCC becomes one on the active lanes of VCC.
+fn branch_on_vcc(f: &mut Cursor<'_>, branch: InstId, twin: Opcode) {
+    let (vcc, condition) = (f.target.vcc(), f[branch][1]);
+    let condition = condition.reg().filter(|_| !condition.is(reg::SCC)).unwrap_or(Reg::Phys(vcc));
+    f.insert_before(
+        branch,
+        NewInst::new(MaskOps::of(&f.target).and).def(vcc).reg(f.target.exec()).reg(condition),
+    );
+    let new = f.replace(branch, NewInst::new(twin).operand(f[branch][0]).flags(f[branch].flags));
+    f.narrow_implicit_vcc(new);
+}
+
+/// The halves of a pair.
+pub const HALVES: [wavemir_isa::SubReg; 2] = [sub::SUB0, sub::SUB1];

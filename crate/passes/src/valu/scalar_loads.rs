@@ -1,0 +1,362 @@
+//! `si-split-smrd` and `si-smrd-to-valu`: wide scalar loads in halves, and scalar loads whose
+//! address differs between lanes as vector loads. Both need SSA.
+
+use std::sync::LazyLock;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavemir_isa::{Generation, Kind, OpName, Opcode, SubReg, Target, class, op};
+use wavemir_mir::{
+    At, Cursor, Diagnostic, Function, InstId, MemOperand, NewInst, Operand, Reason, RegFlags,
+};
+use wavemir_target::classes::{is_sgpr_operand, is_vgpr_operand, sgpr_class, vgpr_class};
+
+use super::lane_loop::{restore_scc, save_scc};
+use super::memory::{add_wide, empty_descriptor};
+use super::mover::{HALVES, Mover};
+use super::{Direction, bare, direction, emit};
+use crate::{Context, Fixes, Outcome};
+
+static LOW_HALF: Reason = Reason::new(
+    "low-half",
+    "The high half reads {reg} after this one, so the low half must not kill it.",
+);
+static HIGH_HALF: Reason = Reason::new(
+    "high-half",
+    "The high half is now the last to read {reg}, so the flags of the whole load go here.",
+);
+static COPIED_FLAGS: Reason =
+    Reason::new("flags-copied", "Without the fix, each half copies the base with all its flags.");
+static NEXT_OFFSET: Reason = Reason::new(
+    "next-offset",
+    "The high half needs its own offset in a register. This is the last instruction to read the old one.",
+);
+static VECTOR_LOAD: Reason = Reason::new(
+    "vector-load",
+    "The address differs between lanes, so each active lane loads its own words.",
+);
+
+/// The most dwords that a vector load fetches.
+const WIDEST_VECTOR_LOAD: u32 = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Offset {
+    Immediate,
+    /// gfx7's 32-bit one.
+    Literal,
+    Register,
+    Both,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Form {
+    is_buffer: bool,
+    /// An index into [`SIZES`].
+    size: usize,
+    offset: Offset,
+    clobbers_early: bool,
+}
+
+/// A size as scalar loads spell it, and as vector loads do.
+const SIZES: [(&str, &str); 10] = [
+    ("U8", "UBYTE"),
+    ("I8", "SBYTE"),
+    ("U16", "USHORT"),
+    ("I16", "SSHORT"),
+    ("DWORD", "DWORD"),
+    ("DWORDX2", "DWORDX2"),
+    ("DWORDX3", "DWORDX3"),
+    ("DWORDX4", "DWORDX4"),
+    ("DWORDX8", ""),
+    ("DWORDX16", ""),
+];
+
+struct Forms {
+    of_opcode: FxHashMap<Opcode, Form>,
+    opcodes: FxHashMap<Form, Opcode>,
+    /// By size: the `ADDR64`, flat and global loads.
+    vector_loads: Vec<[Option<Opcode>; 3]>,
+}
+
+static FORMS: LazyLock<Forms> = LazyLock::new(|| {
+    let offsets = [
+        (Offset::Immediate, "IMM"),
+        (Offset::Literal, "IMM_ci"),
+        (Offset::Register, "SGPR"),
+        (Offset::Both, "SGPR_IMM"),
+    ];
+    let mut opcodes = FxHashMap::default();
+    for (size, (name, _)) in SIZES.iter().enumerate() {
+        for (offset, suffix) in offsets {
+            for (is_buffer, clobbers_early) in
+                [(false, false), (false, true), (true, false), (true, true)]
+            {
+                let (buffer, early) = (
+                    if is_buffer { "BUFFER_" } else { "" },
+                    if clobbers_early { "_ec" } else { "" },
+                );
+                let opcode = Opcode::from_name(&format!("S_{buffer}LOAD_{name}_{suffix}{early}"));
+                opcodes.extend(
+                    opcode.map(|opcode| (Form { is_buffer, size, offset, clobbers_early }, opcode)),
+                );
+            }
+        }
+    }
+    let vector = |(_, name): (_, &str)| {
+        [("BUFFER", "_ADDR64"), ("FLAT", ""), ("GLOBAL", "")]
+            .map(|(unit, end)| Opcode::from_name(&format!("{unit}_LOAD_{name}{end}")))
+    };
+    Forms {
+        of_opcode: opcodes.iter().map(|(&form, &opcode)| (opcode, form)).collect(),
+        opcodes,
+        vector_loads: SIZES.map(vector).into(),
+    }
+});
+
+fn form_of(f: &Function, inst: InstId) -> Option<Form> {
+    f[inst].is(Kind::SMEM).then(|| FORMS.of_opcode.get(&f[inst].opcode).copied())?
+}
+
+fn dwords(f: &Function, load: InstId) -> u32 {
+    f.target.operand_class(f[load].opcode, 0).map_or(1, |class| class.dwords())
+}
+
+/// The bytes that 1 in an immediate offset stands for.
+fn offset_unit(target: &Target) -> i64 {
+    if target.generation() <= Generation::Gfx7 { 4 } else { 1 }
+}
+
+fn greatest_immediate(target: &Target, form: Form) -> i64 {
+    let bits = match target.generation() {
+        _ if form.offset == Offset::Literal => 32,
+        Generation::Gfx6 | Generation::Gfx7 => 8,
+        Generation::Gfx12 => 23,
+        _ => 20,
+    };
+    (1 << bits) - 1
+}
+
+pub fn split_all(f: &mut Cursor<'_>, context: &Context) -> Outcome {
+    let is_wide =
+        |&inst: &InstId| form_of(f, inst).is_some() && dwords(f, inst) > WIDEST_VECTOR_LOAD;
+    for load in f.all_insts().filter(is_wide).collect::<Vec<_>>() {
+        split(f, load, context.reverted).ok_or_else(|| {
+            Diagnostic::error(
+                "unsupported",
+                load,
+                "cannot split this load: the offset of its high half does not fit in 32 bits",
+            )
+        })?;
+    }
+    Ok(())
+}
+
+/// Returns the two halves.
+fn split(f: &mut Cursor<'_>, load: InstId, reverted: Fixes) -> Option<[InstId; 2]> {
+    let (whole, form, half_dwords) = (f[load].clone(), form_of(f, load)?, dwords(f, load) / 2);
+    let (base, register) = (*whole.named(OpName::Sbase)?, whole.named(OpName::Soffset).copied());
+    let (low_offset, half_bytes) = (whole.named_imm(OpName::Offset).unwrap_or(0), 4 * half_dwords);
+    let unit = offset_unit(&f.target);
+    let high_offset = low_offset.checked_add(i64::from(half_bytes) / unit)?;
+    let fits =
+        form.offset != Offset::Register && high_offset <= greatest_immediate(&f.target, form);
+    let far_bytes = if fits || register.is_some() {
+        0
+    } else {
+        u32::try_from(high_offset.checked_mul(unit)?).ok()?
+    };
+
+    let class = sgpr_class(32 * half_dwords)?;
+    let half =
+        |f: &mut Cursor<'_>, number: u32, offset, base, register: Option<Operand>, immediate| {
+            let opcode = *FORMS.opcodes.get(&Form { size: form.size - 1, offset, ..form })?;
+            let (result, piece) = (f.new_vreg(class), |memory: &MemOperand| {
+                memory.piece((number * half_bytes).into(), half_bytes)
+            });
+            let new = NewInst::new(opcode).def(result).operand(base).operands(register);
+            let new =
+                new.operands((offset != Offset::Register).then_some(Operand::immediate(immediate)));
+            let new = new.imm(whole.named_imm(OpName::Cpol).unwrap_or(0)).flags(whole.flags);
+            Some(f.insert_before(
+                load,
+                new.memory(&whole.memory.iter().map(piece).collect::<Vec<_>>()).replacing(load),
+            ))
+        };
+    let read_again = |operand: Operand| operand.without(RegFlags::KILL);
+    let (why, low_base) = if reverted.contains(Fixes::SMRD_KILL) {
+        (&COPIED_FLAGS, base)
+    } else {
+        (&LOW_HALF, read_again(base))
+    };
+    let low =
+        half(&mut f.because(why), 0, form.offset, low_base, register.map(read_again), low_offset)?;
+
+    // Where the offset is a part of the base's register, only the last of their readers may kill it.
+    let shares_base =
+        register.is_some_and(|register| register.reg().is_some_and(|reg| base.overlaps(reg)));
+    let (offset, register, immediate) = match register {
+        _ if fits => (form.offset, register, high_offset),
+        Some(register) => {
+            let sum = add_to_offset(
+                &mut f.because(&NEXT_OFFSET),
+                load,
+                if shares_base { read_again(register) } else { register },
+                half_bytes,
+            );
+            (form.offset, Some(sum), low_offset)
+        }
+        None => {
+            let far = emit(
+                &mut f.because(&NEXT_OFFSET),
+                load,
+                op::S_MOV_B32,
+                class::SREG_32_XM0_XEXEC,
+                &[Operand::immediate((far_bytes as i32).into())],
+            );
+            let offset = if f.target.generation() >= Generation::Gfx12 {
+                Offset::Both
+            } else {
+                Offset::Register
+            };
+            (offset, Some(far.with(RegFlags::KILL)), 0)
+        }
+    };
+    let high = half(&mut f.because(&HIGH_HALF), 1, offset, base, register, immediate)?;
+    whole
+        .extra_operands()
+        .iter()
+        .for_each(|&extra| _ = f.because(&HIGH_HALF).add_operand(high, extra));
+
+    let mut join = NewInst::new(op::REG_SEQUENCE);
+    let joined =
+        whole[0].virt().or_else(|| sgpr_class(64 * half_dwords).map(|class| f.new_vreg(class)))?;
+    join = join.operand(Operand::write(joined).with(whole[0].flags & RegFlags::DEAD));
+    for (number, piece) in (0..).zip([low, high]) {
+        join = join
+            .reg(f[piece][0].reg()?)
+            .index(SubReg::from_dwords(number * half_dwords, half_dwords)?);
+    }
+    let join = f.insert_before(load, join);
+    if whole[0].phys().is_some() {
+        f.set_flag(join.at(0), RegFlags::DEAD, false);
+        f.insert_before(
+            load,
+            NewInst::new(op::COPY).operand(whole[0].without(RegFlags::EARLY_CLOBBER)).reg(joined),
+        );
+    }
+    f.erase(load);
+    f.properties.no_vregs = false;
+    Some([low, high])
+}
+
+fn add_to_offset(f: &mut Cursor<'_>, load: InstId, offset: Operand, bytes: u32) -> Operand {
+    let (at, sources) = (At::Before(load), [offset, Operand::immediate(bytes.into())]);
+    if is_vgpr_operand(f, &offset) {
+        let (sum, carry) = (f.new_vreg(class::VGPR_32), f.new_vreg(f.target.wave_mask_class()));
+        f.insert(
+            at,
+            NewInst::new(op::V_ADD_CO_U32_e64).def(sum).def(carry).operands(sources).imm(0),
+        );
+        return Operand::read(sum).with(RegFlags::KILL);
+    }
+    let (scc, sum) = (save_scc(f, at, at), f.new_vreg(class::SREG_32_XM0_XEXEC));
+    f.insert(
+        at,
+        NewInst::new(op::S_ADD_I32).def(sum).operands(sources).dead(wavemir_isa::reg::SCC),
+    );
+    restore_scc(f, at, scc);
+    Operand::read(sum).with(RegFlags::KILL)
+}
+
+pub fn move_all(f: &mut Cursor<'_>, context: &Context) -> Outcome {
+    let is_load = |&inst: &InstId| form_of(f, inst).is_some_and(|form| !form.is_buffer);
+    let bases =
+        f.all_insts().filter(is_load).filter_map(|load| f[load].named(OpName::Sbase)?.virt());
+    let (mut pending, mut seen, mut copies) =
+        (bases.collect::<Vec<_>>(), FxHashSet::default(), Vec::new());
+    pending.reverse();
+    while let Some(value) = pending.pop() {
+        match f.unique_def(value).filter(|&def| seen.insert(def)) {
+            Some(def) if f[def].is_copy() && direction(f, def) == Some(Direction::ToScalar) => {
+                copies.push(def)
+            }
+            Some(def) if matches!(f[def].opcode, op::COPY | op::REG_SEQUENCE) => {
+                match f[def].uses().all(|source| is_sgpr_operand(f, source)) {
+                    true => pending.extend(f[def].uses().filter_map(Operand::virt)),
+                    false => copies.push(def),
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut mover = Mover::new(&copies);
+    mover.loads_move = Some(context.reverted);
+    mover.run(f);
+    Ok(())
+}
+
+/// Turns a scalar load with a vector in its address into vector loads. Returns whether it could.
+pub(super) fn move_to_vector(
+    mover: &mut Mover,
+    f: &mut Cursor<'_>,
+    load: InstId,
+    reverted: Fixes,
+) -> bool {
+    let Some(form) = form_of(f, load).filter(|form| !form.is_buffer) else { return false };
+    if dwords(f, load) > WIDEST_VECTOR_LOAD {
+        let halves = split(f, load, reverted);
+        halves.into_iter().flatten().for_each(|half| mover.add(f, half));
+        return halves.is_some();
+    }
+    let (old, f) = (f[load].clone(), &mut f.because(&VECTOR_LOAD));
+    let generation = f.target.generation();
+    let (unit, immediates) = match generation {
+        Generation::Gfx6 | Generation::Gfx7 => (0, 0..4096),
+        Generation::Gfx8 => (1, 0..1),
+        _ => (2, -2048..2048),
+    };
+    let (Some(opcode), Some(class), Some(&base)) = (
+        FORMS.vector_loads[form.size][unit],
+        vgpr_class(&f.target, 32 * dwords(f, load)),
+        old.named(OpName::Sbase),
+    ) else {
+        return false;
+    };
+    let mut bytes = old.named_imm(OpName::Offset).unwrap_or(0).wrapping_mul(offset_unit(&f.target));
+    let mut register = old.named(OpName::Soffset).copied();
+    let scalar_offset = register.take_if(|register| unit == 0 && is_sgpr_operand(f, register));
+
+    let mut address = base;
+    if !is_vgpr_operand(f, &base) {
+        address = emit(
+            f,
+            load,
+            op::COPY,
+            wavemir_target::classes::as_vgpr(&f.target, class::SREG_64),
+            &[base],
+        );
+    }
+    let far = (!immediates.contains(&bytes)).then(|| std::mem::take(&mut bytes));
+    let far = far.map(|bytes| {
+        [bytes as i32, (bytes >> 32) as i32].map(|word| Operand::immediate(word.into()))
+    });
+    for addend in
+        register.map(|register| [bare(register), Operand::immediate(0)]).into_iter().chain(far)
+    {
+        let [low, high] = HALVES.map(|half| address.with_sub(address.sub.compose(half)));
+        address = add_wide(f, load, [low.without(RegFlags::KILL), high], addend);
+    }
+    let result = f.new_vreg(class);
+    let mut new = NewInst::new(opcode).def(result).operand(address);
+    if unit == 0 {
+        new = new
+            .reg(empty_descriptor(f, load))
+            .operand(scalar_offset.unwrap_or(Operand::immediate(0)));
+    }
+    new = new.imm(bytes).imm(old.named_imm(OpName::Cpol).unwrap_or(0));
+    f.insert_before(
+        load,
+        new.operands((unit == 0).then_some(Operand::immediate(0))).like(&old).replacing(load),
+    );
+    mover.supersede(f, load, Operand::read(result));
+    true
+}
