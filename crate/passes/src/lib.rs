@@ -12,6 +12,7 @@ mod lowering;
 mod pass;
 mod sets;
 mod shrink;
+mod ssa;
 mod table;
 mod valu;
 

@@ -1,6 +1,6 @@
 //! Every pass, in the order in which a pipeline first reaches it.
 
-use crate::{Analyses, Fixes, Needs, Pass, late, liveness, lowering};
+use crate::{Analyses, Fixes, Needs, Pass, late, liveness, lowering, ssa};
 
 pub static PASSES: &[Pass] = &[
     // Booleans and moves to the vector unit.
@@ -21,6 +21,8 @@ pub static PASSES: &[Pass] = &[
         .our_own()
         .fixes(Fixes::I1_VALU.union(Fixes::I1_LOGIC)),
     // Optimisation in SSA form.
+    ssa::finalize::PASS,
+    ssa::dead_code::PASS,
     Pass::new(
         "si-shrink-instructions",
         "Picks 32-bit encodings and forms that need no literal.",
@@ -28,6 +30,8 @@ pub static PASSES: &[Pass] = &[
     )
     .optimization()
     .fixes(Fixes::IMPLICIT_OPS),
+    ssa::dead_lanes::PASS,
+    ssa::implicit_defs::PASS,
     // Leaving SSA form.
     Pass::new(
         "unreachable-mbb-elimination",

@@ -1,8 +1,10 @@
 //! Generic opcodes, whose registers have types instead of classes.
 
+use std::ops::RangeInclusive;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wavemir_isa::{OperandType, Trait, op};
+use wavemir_isa::{Opcode, OperandType, Trait, op};
 use wavemir_mir::{
     AtomicOrdering, Diagnostic, Element, Function, Inst, InstId, MemOperand, OtherKind, Type, Value,
 };
@@ -13,11 +15,20 @@ use crate::report::Report;
 pub struct Generic {
     /// The width of the bounds of each `!N = !{iW …` in the IR module, found when first needed.
     range_widths: Option<FxHashMap<u32, u32>>,
+    /// The GPU's own generic opcodes, whose types llc does not check.
+    own_opcodes: Option<RangeInclusive<Opcode>>,
 }
 
 impl Generic {
     pub fn check(&mut self, report: &mut Report<'_>, id: InstId) {
         let (f, inst) = (report.f, &report.f[id]);
+        let own = self.own_opcodes.get_or_insert_with(|| {
+            let own: Vec<Opcode> = Opcode::starting_with("G_AMDGPU_").collect();
+            own[0]..=own[own.len() - 1]
+        });
+        if own.contains(&inst.opcode) || inst.opcode == op::G_SI_CALL {
+            return;
+        }
         if f.properties.selected {
             let text = format!("{} is generic, and the function is `selected`", inst.opcode);
             return report.error("generic-opcode", id, text);

@@ -1,7 +1,7 @@
 //! Faults of one instruction that llc's verifier lets through.
 
 use wavemir_encode::Encoder;
-use wavemir_isa::{LaneMask, SubReg, Trait, op};
+use wavemir_isa::{LaneMask, OpName, SubReg, Trait, op};
 use wavemir_mir::{Diagnostic, Function, InstId, Operand};
 
 use crate::report::Report;
@@ -80,7 +80,8 @@ fn check_implicit_operands(report: &mut Report<'_>, id: InstId) {
     }
 }
 
-/// A move made from a COPY inherits the COPY's `implicit $exec`, and a call lists its arguments.
+/// A move made from a COPY inherits the COPY's `implicit $exec`, a dual instruction the operands
+/// of both its halves, and a call lists its arguments.
 fn repeats_on_purpose(f: &Function, id: InstId) -> bool {
     let is_move = matches!(
         f[id].opcode,
@@ -88,13 +89,15 @@ fn repeats_on_purpose(f: &Function, id: InstId) -> bool {
             | op::V_MOV_B64_e32
             | op::V_MOV_B64_PSEUDO
             | op::V_PK_MOV_B32
+            | op::AV_MOV_B32_IMM_PSEUDO
+            | op::AV_MOV_B64_IMM_PSEUDO
             | op::V_MOV_B16_t16_e32
             | op::V_MOV_B16_t16_e64
             | op::V_ACCVGPR_READ_B32_e64
             | op::V_ACCVGPR_WRITE_B32_e64
             | op::V_ACCVGPR_MOV_B32
     );
-    is_move || f[id].has(Trait::CALL | Trait::RETURN)
+    is_move || f[id].has(Trait::CALL | Trait::RETURN) || f[id].opcode.has_operand(OpName::Src0X)
 }
 
 fn check_encoding(report: &mut Report<'_>, id: InstId, encoder: &Encoder) {

@@ -1,0 +1,61 @@
+//! `dead-mi-elimination`: erases instructions that have no effect and whose results nothing reads.
+
+use wavemir_isa::op;
+use wavemir_mir::analysis::{UnitSet, post_order};
+use wavemir_mir::{Cursor, Function, InstId, Reason, Reg};
+use wavemir_target::Reserved;
+use wavemir_target::effects::is_safe_to_move;
+
+use crate::{Context, Outcome, Pass};
+
+pub const PASS: Pass =
+    Pass::new("dead-mi-elimination", "Erases instructions whose results nothing reads.", run)
+        .optimization();
+
+const UNUSED: Reason =
+    Reason::new("unused-result", "Nothing reads its results, and it has no other effect.");
+
+fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
+    let (reserved, order) = (Reserved::of(f), post_order(f));
+    let mut may_find_more = true;
+    while std::mem::take(&mut may_find_more) {
+        // As in llc, what is live at the top of one block carries over to the next one visited.
+        let mut live = UnitSet::default();
+        for &block in &order {
+            f[block].succs().for_each(|successor| live.add_live_ins(f, successor));
+            let mut next = f[block].last;
+            while let Some(id) = next {
+                next = f[id].prev;
+                if f[id].is_bundled {
+                    continue;
+                }
+                if is_dead(f, id, &live, &reserved) {
+                    // In SSA form, only a PHI reads a value that this order has already passed.
+                    may_find_more |= f[id].is_phi() || !f.properties.is_ssa;
+                    while let Some(member) = f[id].next.filter(|&member| f[member].is_bundled) {
+                        f.because(&UNUSED).erase(member);
+                    }
+                    f.because(&UNUSED).erase(id);
+                } else {
+                    live.step_backward(f, id);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_dead(f: &Function, id: InstId, live: &UnitSet, reserved: &Reserved) -> bool {
+    let inst = &f[id];
+    let is_unread = inst.defs().all(|def| match def.reg() {
+        Some(Reg::Virt(reg)) => def.is_dead() || f.uses(reg).all(|site| site.inst == id),
+        Some(Reg::Phys(reg)) => !live.overlaps(reg) && !reserved.contains(reg),
+        None => true,
+    });
+    is_unread
+        && match inst.opcode {
+            op::INLINEASM | op::INLINEASM_BR | op::FAKE_USE | op::LOCAL_ESCAPE => false,
+            op::LIFETIME_START | op::LIFETIME_END | op::PHI | op::G_PHI => true,
+            _ => f.bundle(id).all(|member| is_safe_to_move(f, &f[member], false)),
+        }
+}

@@ -1,0 +1,128 @@
+//! Pseudos that end a block, stop the program, or talk to hardware registers.
+
+use wavemir_isa::{Generation, Opcode, PhysReg, RegFile, Trait, class, op, reg};
+use wavemir_mir::analysis::UnitSet;
+use wavemir_mir::{At, BlockId, NewInst, Operand};
+use wavemir_target::Reserved;
+
+use super::emit::{Emitter, imm};
+
+/// The operand of `S_GETREG` and `S_SETREG`: bits of a hardware register.
+pub const fn hardware_bits(register: i64, offset: i64, width: i64) -> i64 {
+    register | offset << 6 | (width - 1) << 11
+}
+
+/// Makes the pseudo a terminator, with a new block for what follows it.
+pub fn end_block(e: &mut Emitter<'_>, terminator: Opcode) {
+    if let Some(rest) = e.split() {
+        list_live_ins(e, rest);
+    }
+    e.f.set_opcode(e.pseudo, terminator);
+}
+
+fn list_live_ins(e: &mut Emitter<'_>, block: BlockId) {
+    let mut live = UnitSet::live_out_of(&e.f, block);
+    e.f.insts_reversed(block).for_each(|inst| live.step_backward(&e.f, inst));
+    live.subtract(Reserved::of(&e.f).units());
+    let arriving = e.f[block].succs().flat_map(|to| e.f[to].live_ins.iter().map(|entry| entry.reg));
+    let read = e.f.insts(block).flat_map(|inst| e.f[inst].uses().filter_map(Operand::phys));
+    let mut regs: Vec<PhysReg> = read.chain(arriving).filter(|&reg| live.covers(reg)).collect();
+    regs.sort_unstable_by_key(|reg| std::cmp::Reverse(reg.units().len()));
+    for reg in regs {
+        if live.overlaps(reg) {
+            live.remove(reg);
+            e.f.add_live_in(block, reg);
+        }
+    }
+    e.f.sort_live_ins(block);
+}
+
+fn is_last_of_program(e: &Emitter<'_>) -> bool {
+    e.f[e.pseudo].next.is_none() && e.f[e.block()].successors.is_empty()
+}
+
+/// Sends any active lanes to a new block at the end of the function, and goes on writing there.
+fn divert(e: &mut Emitter<'_>) {
+    let (block, last) = (e.block(), e.f.last_block());
+    let last = e.split().filter(|_| last == Some(block)).or(last);
+    let aside = e.f.new_block(last);
+    e.emit(NewInst::new(op::S_CBRANCH_EXECNZ).block(aside));
+    e.f.add_successor(block, aside);
+    e.at = At::End(aside);
+}
+
+pub fn end_program(e: &mut Emitter<'_>) {
+    if !is_last_of_program(e) {
+        divert(e);
+    }
+    e.replace_with(|e| {
+        e.emit(NewInst::new(op::S_ENDPGM).imm(0));
+    });
+}
+
+/// Where `S_TRAP` may be ignored, the wave also raises the interrupt itself and halts.
+pub fn simulate_trap(e: &mut Emitter<'_>) {
+    const HSA_TRAP: i64 = 2;
+    const GET_DOORBELL: i64 = 128;
+    const DOORBELL_ID: i64 = 0x3ff;
+    const QUEUE_WAVE_ABORT: i64 = 0x400;
+    const INTERRUPT: i64 = 1;
+    const HALT_FATALLY: i64 = 5;
+    if !is_last_of_program(e) {
+        divert(e);
+    }
+    let (block, last) = (e.f.neighbours(e.at).0, e.f.last_block());
+    let halt = e.f.new_block(last);
+    let spare = PhysReg::tuple(RegFile::Ttmp, 2, 1).unwrap_or_default();
+    e.emit(NewInst::new(op::S_TRAP).imm(HSA_TRAP));
+    let doorbell = e.value(class::SREG_32, op::S_SENDMSG_RTN_B32, &[imm(GET_DOORBELL)]);
+    e.emit(NewInst::new(op::S_MOV_B32).def(spare).reg(reg::M0));
+    let id = e.value(class::SREG_32, op::S_AND_B32, &[doorbell, imm(DOORBELL_ID)]);
+    let message = e.value(class::SREG_32, op::S_OR_B32, &[id, imm(QUEUE_WAVE_ABORT)]);
+    e.emit(NewInst::new(op::S_MOV_B32).def(reg::M0).operand(message));
+    e.emit(NewInst::new(op::S_SENDMSG).imm(INTERRUPT));
+    e.emit(NewInst::new(op::S_MOV_B32).def(reg::M0).reg(spare));
+    e.emit(NewInst::new(op::S_BRANCH).block(halt));
+    e.f.add_successor(block, halt);
+    e.at = At::End(halt);
+    e.emit(NewInst::new(op::S_SETHALT).imm(HALT_FATALLY));
+    e.emit(NewInst::new(op::S_BRANCH).block(halt));
+    e.f.add_successor(halt, halt);
+}
+
+/// Reads the high half twice: if it changed, the low half wrapped, and 0 is a time in between.
+pub fn read_cycles(e: &mut Emitter<'_>) {
+    const LOW: i64 = hardware_bits(29, 0, 32);
+    const HIGH: i64 = hardware_bits(30, 0, 32);
+    let [before, low, high] =
+        [HIGH, LOW, HIGH].map(|bits| e.value(class::SREG_32, op::S_GETREG_B32, &[imm(bits)]));
+    e.emit(NewInst::new(op::S_CMP_EQ_U32).operands([before, high]));
+    let low = e.value(class::SREG_32, op::S_CSELECT_B32, &[low, imm(0)]);
+    e.join(e.operand(0), [low, high]);
+}
+
+/// A write of only the floating-point mode has forms without side effects.
+pub fn set_register(e: &mut Emitter<'_>) {
+    const MODE: i64 = 1;
+    const ROUNDING: i64 = 0x0f;
+    const DENORMALS: i64 = 0xf0;
+    let Some(bits) = e.operand(1).imm().filter(|bits| bits & 63 == MODE) else { return };
+    let written = (((1 << ((bits >> 11 & 31) + 1)) - 1) << (bits >> 6 & 31)) & 0xffff_ffff;
+    let source = e.operand(0).virt().and_then(|reg| e.f.def(reg)).map(|def| &e.f[def]);
+    let constant = source.filter(|def| def.has(Trait::MOVE_IMM)).and_then(|def| def[1].imm());
+    match constant.filter(|_| e.f.target.generation() >= Generation::Gfx10) {
+        Some(mut value) if [ROUNDING, DENORMALS, ROUNDING | DENORMALS].contains(&written) => {
+            for (field, opcode) in [(ROUNDING, op::S_ROUND_MODE), (DENORMALS, op::S_DENORM_MODE)] {
+                if written & field != 0 {
+                    e.emit(NewInst::new(opcode).imm(value & 15));
+                    value >>= 4;
+                }
+            }
+            e.f.erase(e.pseudo);
+        }
+        _ if written & !(ROUNDING | DENORMALS) == 0 => {
+            e.f.set_opcode(e.pseudo, op::S_SETREG_B32_mode)
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,131 @@
+//! `finalize-isel`: chooses the stack registers, and expands the pseudos that instruction selection
+//! leaves for later because they need several instructions or new blocks.
+
+mod arithmetic;
+mod control;
+mod emit;
+mod indexing;
+mod memory;
+mod reduce;
+mod registers;
+
+use wavemir_isa::{Kind, OpName, PhysReg, RegFile, Trait, op, reg};
+use wavemir_mir::{Cursor, Diagnostic, InstId, NewInst, Operand, Reason, RegFlags};
+
+use self::emit::Emitter;
+use crate::{Context, Outcome, Pass};
+
+pub const PASS: Pass = Pass::new(
+    "finalize-isel",
+    "Chooses the stack registers, and expands the pseudos of instruction selection.",
+    run,
+);
+
+const EXPANDED: Reason =
+    Reason::new("pseudo-expanded", "This is part of what {related} stands for.");
+const MOVES_STACK: Reason = Reason::new(
+    "moves-stack-pointer",
+    "Opening or closing a call frame moves the stack pointer, which is now known to be {reg}.",
+);
+const CONDITION_IS_ARBITRARY: Reason = Reason::new(
+    "arbitrary-condition",
+    "The program branches on an undefined value, so whatever {reg} holds will do.",
+);
+const MASK_LIVES_ON: Reason = Reason::new(
+    "entry-mask-lives-on",
+    "{reg} holds the caller's EXEC, which {related} now reads to restore it.",
+);
+
+const ALIGNS_STACK: i64 = 2;
+
+fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
+    registers::choose(f)?;
+    let is_wanted = |&id: &InstId| f[id].has(Trait::CUSTOM_INSERTER) && !f[id].is_bundled;
+    let pseudos: Vec<InstId> = f.all_insts().filter(is_wanted).collect();
+    let aligns_stack = |id: InstId| {
+        f[id].is_inline_asm() && f[id][1].imm().is_some_and(|flags| flags & ALIGNS_STACK != 0)
+    };
+    let is_aligned_by_assembly = f.all_insts().any(aligns_stack);
+    f.frame.info.adjusts_stack |= is_aligned_by_assembly;
+    pseudos
+        .into_iter()
+        .try_for_each(|id| expand(&mut Emitter::new(f.because(EXPANDED.about(id)), id)))
+}
+
+fn expand(e: &mut Emitter<'_>) -> Outcome {
+    use op::*;
+    let (id, opcode) = (e.pseudo, e.f[e.pseudo].opcode);
+    match opcode {
+        S_ADD_U64_PSEUDO | S_SUB_U64_PSEUDO => e.replace_with(arithmetic::scalar_wide),
+        V_ADD_U64_PSEUDO | V_SUB_U64_PSEUDO => e.replace_with(arithmetic::vector_wide),
+        S_UADDO_PSEUDO | S_USUBO_PSEUDO => e.replace_with(arithmetic::with_overflow),
+        S_ADD_CO_PSEUDO | S_SUB_CO_PSEUDO => e.replace_with(arithmetic::with_carry),
+        V_CNDMASK_B64_PSEUDO => e.replace_with(arithmetic::wide_select),
+        op::V_ADD_CO_U32_e32 | op::V_SUB_CO_U32_e32 | op::V_SUBREV_CO_U32_e32 => {
+            e.replace_with(arithmetic::carry_into_vcc);
+        }
+        op::V_ADDC_U32_e32 | op::V_SUBB_U32_e32 | op::V_SUBBREV_U32_e32 => {}
+        SI_INIT_M0 => e.replace_with(|e| {
+            let value = e.operand(0);
+            let opcode = if value.is_reg() { COPY } else { S_MOV_B32 };
+            e.emit(NewInst::new(opcode).def(reg::M0).operand(value));
+        }),
+        GET_GROUPSTATICSIZE => e.replace_with(|e| {
+            e.emit(NewInst::new(S_MOV_B32).operand(e.operand(0)).imm(e.f.info.lds_size.into()));
+        }),
+        GET_SHADERCYCLESHILO => e.replace_with(control::read_cycles),
+        S_INVERSE_BALLOT_U32 | S_INVERSE_BALLOT_U64 => e.f.set_opcode(id, COPY),
+        S_SETREG_B32 => control::set_register(e),
+        S_BARRIER_SIGNAL_ISFIRST_IMM => {
+            e.emit(NewInst::new(S_CMP_EQ_U32).imm(0).imm(0));
+        }
+        SI_BR_UNDEF => e.replace_with(|e| {
+            let branch = e.emit(NewInst::new(S_CBRANCH_SCC1).operand(e.operand(0)));
+            e.f.because(&CONDITION_IS_ARBITRARY).set_flag(branch.at(1), RegFlags::UNDEF, true);
+        }),
+        SI_KILL_I1_PSEUDO => control::end_block(e, SI_KILL_I1_TERMINATOR),
+        SI_KILL_F32_COND_IMM_PSEUDO => control::end_block(e, SI_KILL_F32_COND_IMM_TERMINATOR),
+        ENDPGM_TRAP => control::end_program(e),
+        SIMULATED_TRAP => e.replace_with(control::simulate_trap),
+        ADJCALLSTACKUP | ADJCALLSTACKDOWN => {
+            e.f.frame.info.adjusts_stack = true;
+            let pointer = e.f.info.stack_pointer;
+            e.f.because(&MOVES_STACK).add_operand(id, Operand::implicit_write(pointer));
+            e.f.because(&MOVES_STACK).add_operand(id, Operand::implicit_read(pointer));
+        }
+        SI_CALL_ISEL => e.replace_with(|e| {
+            let link = PhysReg::tuple(RegFile::Sgpr, 30, 2).unwrap_or_default();
+            let call = NewInst::new(SI_CALL).def(link).operands(e.f[id].operands.iter().copied());
+            e.emit(call.memory(&e.f[id].memory).replacing(id));
+        }),
+        SI_WHOLE_WAVE_FUNC_RETURN | op::SI_TCRETURN_GFX_WholeWave => {
+            return restore_entry_mask(&mut e.f, id);
+        }
+        DS_GWS_INIT | DS_GWS_SEMA_BR | DS_GWS_BARRIER => memory::synchronize(e),
+        DS_GWS_SEMA_V | DS_GWS_SEMA_P | DS_GWS_SEMA_RELEASE_ALL => memory::synchronize(e),
+        _ if opcode.is(Kind::IMAGE | Kind::MUBUF) => memory::zero_status(e),
+        _ if opcode.has_operand(OpName::Idx) => return indexing::expand(e),
+        _ => match reduce::Reduction::of(opcode) {
+            Some(reduction) => e.replace_with(|e| reduction.expand(e)),
+            None => {
+                return Err(Diagnostic::error(
+                    "unsupported",
+                    id,
+                    format!("{opcode} has no expansion for a GPU"),
+                ));
+            }
+        },
+    }
+    Ok(())
+}
+
+fn restore_entry_mask(f: &mut Cursor<'_>, id: InstId) -> Outcome {
+    let setup = f.all_insts().find(|&inst| f[inst].opcode == op::SI_WHOLE_WAVE_FUNC_SETUP);
+    let Some(mask) = setup.and_then(|setup| f[setup][0].virt()) else {
+        let text = "a whole-wave function must start with SI_WHOLE_WAVE_FUNC_SETUP";
+        return Err(Diagnostic::error("unsupported", id, text));
+    };
+    f.because(MASK_LIVES_ON.about(id)).clear_kills(mask);
+    f.set_reg(id.at(0), mask);
+    Ok(())
+}

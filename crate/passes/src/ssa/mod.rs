@@ -1,0 +1,6 @@
+//! Passes that tidy and optimise a function in SSA form.
+
+pub mod dead_code;
+pub mod dead_lanes;
+pub mod finalize;
+pub mod implicit_defs;
