@@ -13,6 +13,8 @@ export default defineConfig({
   optimizeDeps: { exclude: ["wavemir"] },
   build: {
     target: "es2023",
+    // The first with `light-dark()`, whose stand-in would not follow a host page.
+    cssTarget: ["chrome123", "firefox120", "safari17.5"],
     // The policy allows no data: addresses.
     assetsInlineLimit: 0,
     modulePreload: { polyfill: false },

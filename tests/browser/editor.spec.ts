@@ -29,20 +29,12 @@ test("hover names operands, explains flags, and links definitions and uses", asy
   await page.mouse.move(0, 0);
   await app.editor.getByText("implicit-def").first().hover();
   await expect(tip).toContainText("not in the encoding");
+  await page.mouse.move(0, 0);
   await line.getByText("%1").click();
   await page.keyboard.press("F12");
-  await expect(async () => {
-    expect(
-      await page.evaluate(
-        () =>
-          getSelection()?.anchorNode &&
-          document
-            .querySelector("#app")
-            .shadowRoot.getSelection()
-            .anchorNode.parentElement.closest(".cm-line").textContent,
-      ),
-    ).toContain("COPY $vgpr1");
-  }).toPass();
+  await expect(app.editor.locator(".chosen")).toContainText("COPY $vgpr1");
+  await page.keyboard.press("Shift+F12");
+  await expect(app.editor.locator(".chosen")).toContainText("V_ADD_U32_e64");
 });
 
 test("a problem is shown in place, and one click mends it", async ({ app, page }) => {
@@ -103,7 +95,7 @@ test("bare instructions run, with a note of what was assumed", async ({ app, pag
 });
 
 test("markup in names, comments and links stays text", async ({ app, page }) => {
-  const markup = "<img src=x onerror=alert(1)>";
+  const markup = "<img src=x onerror=alert``>";
   const text = `${input("loop.mir").replace("triple\n", `'${markup}'\n`).replace("bb.2:", `bb.2: ; ${markup}`)}${input("allocated.mir")}# RUN: llc '${markup}'\n`;
   await app.open({
     text,

@@ -28,7 +28,7 @@ test("two texts are compared, and a moved kill shows both ends", async ({ app, p
   await app.button("Compare").click();
   const after = before.replace("killed %0", "%0").replace("%3, %0", "%3, killed %0");
   await app.paste(after, page.getByRole("textbox", { name: "MIR to compare with" }));
-  await expect(app.findings).toHaveText([/killed moved.*line 4 → 6.*%0/s]);
+  await expect(app.findings).toHaveText([/killed moved.*line 5 → 7.*%0/s]);
   await expect(app.row("V_AND_B32").locator("mark.lost")).toHaveText("killed %0");
   await expect(app.row("V_OR_B32").locator("mark.gained")).toHaveText("killed %0");
 });
@@ -37,6 +37,8 @@ test("a log's timeline follows an operand into physical registers", async ({ app
   await app.open({ text: "" });
   await app.paste(input("saxpy.log"));
   await app.steps.getByText("livevars").click();
+  await expect(app.view).toContainText("livevars changed");
+  await app.view.getByRole("listbox").press("End");
   await app.row("GLOBAL_STORE_DWORD").last().locator("[data-column]").first().click();
   const history = app.details.getByRole("listitem");
   await expect(history.filter({ hasText: "killed" })).toHaveText([
@@ -131,7 +133,7 @@ test("liveness is drawn by lane, with a pressure plot", async ({ app, page }) =>
   });
   await expect(app.view).toContainText("VGPRs, at most 2");
   await expect(app.row("V_ADD_U32").locator('.range.ends[title^="%2."]')).toHaveCount(2);
-  await page.getByRole("img", { name: "Register pressure" }).click({ position: { x: 3, y: 20 } });
+  await page.getByRole("img", { name: "Register pressure" }).click({ position: { x: 10, y: 20 } });
   await expect(app.view.getByRole("option", { selected: true })).toContainText("COPY $vgpr0");
 });
 

@@ -3,12 +3,12 @@
 use bitflags::bitflags;
 
 use crate::packed::{Packed, packed};
-use crate::table::{Column, Names, Rows, data, names, partition_point, rows, shown_by_name};
+use crate::table::{Column, Names, Rows, data, partition_point, rows, shown_by_name};
 use crate::{OpName, OperandInfo, PhysReg};
 
 include!(concat!(env!("OUT_DIR"), "/maps.rs"));
 
-static NAMES: Packed<Names> = packed!(crate::packed::names, "opcodes", names!("opcodes"));
+static NAMES: Packed<Names> = packed!(crate::packed::names, "opcodes", crate::table::names!("opcodes"));
 static FLAGS: Column<u16> = data!("opcode-flags");
 static TRAITS: Column<u64> = data!("traits");
 static KINDS: Column<u64> = data!("kinds");

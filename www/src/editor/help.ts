@@ -19,6 +19,7 @@ export function reveal(view: EditorView, { from, to }: Span): void {
   const selection = { anchor: Math.min(from, length), head: Math.min(to, length) };
   view.dispatch({
     selection,
+    userEvent: "select",
     effects: EditorView.scrollIntoView(selection.anchor, { y: "center" }),
   });
   view.focus();

@@ -21,7 +21,7 @@ function tick(store: Store, catalog: Catalog, name: string): void {
   const rank = (pass: string): number => catalog.passes.findIndex((choice) => choice.name === pass);
   const later = passes.findIndex((pass) => rank(pass) > rank(name));
   const at = later < 0 ? passes.length : later;
-  setPasses(store, passes.toSpliced(at, 0, name), at + 1);
+  setPasses(store, passes.toSpliced(at, 0, name));
 }
 
 function move(store: Store, from: number, to: number): void {
