@@ -42,7 +42,7 @@ test("the timeline gives each pass's counts and the verifier's state", async ({ 
   await expect(shrink.getByTitle("Instructions changed")).toHaveText("2");
   await expect(shrink.getByRole("img")).toHaveAccessibleName("verified");
   await expect(page.locator('[data-step="2"]').getByTitle("Flag changes")).toHaveText(
-    `${await app.findings.count()}`,
+    `${await app.view.locator("mark").count()}`,
   );
   await app.paste(input("use-after-kill.mir"));
   await expect(page.locator('[data-step="0"]').getByRole("img")).toHaveAccessibleName(

@@ -8,7 +8,8 @@ use crate::{OpName, OperandInfo, PhysReg};
 
 include!(concat!(env!("OUT_DIR"), "/maps.rs"));
 
-static NAMES: Packed<Names> = packed!(crate::packed::names, "opcodes", crate::table::names!("opcodes"));
+static NAMES: Packed<Names> =
+    packed!(crate::packed::names, "opcodes", crate::table::names!("opcodes"));
 static FLAGS: Column<u16> = data!("opcode-flags");
 static TRAITS: Column<u64> = data!("traits");
 static KINDS: Column<u64> = data!("kinds");

@@ -3,6 +3,7 @@
 use wavemir_isa::{Gpu, Os, Target};
 use wavemir_passes::{Fixes, PASSES, Pass};
 
+use crate::changes::in_order;
 use crate::plan::{self, Plan, Point};
 use crate::report::{Catalog, Choice, Preset};
 
@@ -38,17 +39,11 @@ pub fn catalog() -> Catalog {
         Some(Preset { name: name.to_owned(), passes: names(&passes) })
     };
     let none = Preset { name: "Verify only".to_owned(), passes: Vec::new() };
-    let mut gpus: Vec<_> = Gpu::all()
-        .filter(|gpu| !gpu.name().starts_with("generic"))
-        .map(|gpu| {
-            (
-                Target::new(gpu, Os::default(), &[]).generation(),
-                !gpu.name().starts_with("gfx"),
-                gpu.name(),
-            )
-        })
-        .collect();
-    gpus.sort_unstable();
+    let generation = |gpu| Target::new(gpu, Os::default(), &[]).generation();
+    let gpus = Gpu::all().filter(|gpu| !gpu.name().starts_with("generic")).collect();
+    let gpus = in_order(gpus, &|&gpu| {
+        2 * generation(gpu) as u64 + u64::from(!gpu.name().starts_with("gfx"))
+    });
     Catalog {
         passes: PASSES.iter().map(|pass| choice(pass.name, pass.summary.text)).collect(),
         presets: STRETCHES.iter().filter_map(stretch).chain([none]).collect(),
@@ -59,7 +54,7 @@ pub fn catalog() -> Catalog {
             .collect(),
         gpus: gpus
             .into_iter()
-            .map(|(generation, _, name)| choice(name, &format!("{generation:?}").to_uppercase()))
+            .map(|gpu| choice(gpu.name(), &format!("{:?}", generation(gpu)).to_ascii_uppercase()))
             .collect(),
     }
 }

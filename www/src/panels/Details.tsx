@@ -28,6 +28,8 @@ export function Details({ result, finding, readOnly }: Props): JSX.Element | nul
       {finding && "flag" in finding && (
         <FlagDetails result={result} flag={finding.flag} canEdit={canEdit} />
       )}
+      {finding && "edit" in finding &&
+        result.changes?.instructions.filter(({ inst }) => inst === finding.edit.inst).map(({ reason }) => <p key={reason}>{reason}</p>)}
       {selection?.operand && result.changes && <History result={result} selection={selection} />}
     </section>
   );

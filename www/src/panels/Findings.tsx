@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import type { FlagChange, FlagKind, Problem } from "wavemir";
+import type { Changes, FlagChange, InstChange, Problem } from "wavemir";
 import { FLAG_KINDS } from "../state/state.ts";
 import type { Finding, Result } from "../state/store.ts";
 import { FlagBadge, SYMBOLS } from "../ui/Code.tsx";
@@ -9,8 +9,7 @@ import { Rows } from "../ui/Rows.tsx";
 import { selectionOfFlag } from "../views/diff.ts";
 import { Details } from "./Details.tsx";
 
-const subject = (finding: Finding | undefined): Problem | FlagChange | undefined =>
-  finding && ("flag" in finding ? finding.flag : finding.problem);
+const subject = (finding: Finding | undefined): object | undefined => finding && Object.values(finding)[0];
 
 /** Problems and the flag changes of the step on show, one row each. */
 export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Element {
@@ -18,16 +17,19 @@ export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Elem
   const [result, hiddenKinds] = [store.result.value, store.get("hiddenKinds")];
   const findings = useMemo((): Finding[] => {
     const flags = result?.changes?.flags.filter((flag) => !hiddenKinds.includes(flag.kind)) ?? [];
+    const edits = hiddenKinds.includes("instruction") ? [] : (result?.changes?.instructions ?? []);
     return [
       ...(result?.report.problems ?? []).map((problem) => ({ problem })),
       ...flags.map((flag) => ({ flag })),
+      ...edits.map((edit) => ({ edit })),
     ];
   }, [result, hiddenKinds]);
 
-  // A link stores the operand, from which its finding is found again.
+  // A link stores the selection, from which its finding is found again.
   const [chosen, selection] = [subject(store.finding.value), store.get("selection")];
-  const isAtOperand = (finding: Finding): boolean => {
+  const isSelected = (finding: Finding): boolean => {
     const operand = selection?.operand;
+    if ("edit" in finding) return !operand && finding.edit.inst === selection?.inst;
     const place =
       operand && "flag" in finding && (operand.before ? finding.flag.before : finding.flag.after);
     return Boolean(
@@ -41,7 +43,7 @@ export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Elem
   const sameProblem = (finding: Finding): boolean =>
     "problem" in finding && JSON.stringify(finding.problem) === JSON.stringify(chosen);
   const current =
-    exact >= 0 ? exact : findings.findIndex(chosen && "code" in chosen ? sameProblem : isAtOperand);
+    exact >= 0 ? exact : findings.findIndex(chosen && "code" in chosen ? sameProblem : isSelected);
 
   const renumbered = result?.timeline?.renumbered[0];
 
@@ -50,6 +52,10 @@ export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Elem
     if (!finding || !result) return;
     if ("flag" in finding) {
       store.select(result.changes ? selectionOfFlag(finding.flag, result.changes) : null, finding);
+      return;
+    }
+    if ("edit" in finding) {
+      store.select({ inst: finding.edit.inst }, finding);
       return;
     }
     const { inst, step, function: owner } = finding.problem;
@@ -61,6 +67,7 @@ export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Elem
   function draw(index: number): JSX.Element | undefined {
     const finding = findings[index];
     if (!finding || !result) return undefined;
+    if ("edit" in finding) return <EditRow edit={finding.edit} />;
     return "flag" in finding ? (
       <FlagRow flag={finding.flag} />
     ) : (
@@ -69,10 +76,10 @@ export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Elem
   }
 
   return (
-    <section class="pane findings" aria-label="Flag changes and problems">
+    <section class="pane findings" aria-label="Changes and problems">
       <div class="bar head">
-        <h2>Flag changes and problems</h2>
-        <KindFilter flags={result?.changes?.flags ?? []} />
+        <h2>Changes and problems</h2>
+        <KindFilter changes={result?.changes} />
       </div>
       {result?.report.notes.map((note) => (
         <p key={note} class="note">
@@ -97,8 +104,8 @@ export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Elem
         ) : (
           <p class="pending">
             {result?.changes &&
-              (result.changes.flags.length > 0
-                ? "The filter hides every flag change."
+              (result.changes.flags.length + result.changes.instructions.length > 0
+                ? "The filter hides every change."
                 : "No problems, and no flag changed in this step.")}
           </p>
         )}
@@ -119,6 +126,22 @@ function FlagRow({ flag }: { flag: FlagChange }): JSX.Element {
       <span class="where">line {where}</span>
       <code class="who">{flag.register}</code>
       <span class="why">{flag.reason}</span>
+    </>
+  );
+}
+
+function EditRow({ edit }: { edit: InstChange }): JSX.Element {
+  return (
+    <>
+      <span class="what">
+        <span class="badge kind-instruction">
+          <span class="symbol" aria-hidden="true">{{ added: "+", removed: "−", changed: "±" }[edit.action]}</span>
+          {edit.action}
+        </span>
+      </span>
+      <span class="where">line {edit.line + 1}</span>
+      <code class="who">{edit.opcode}</code>
+      <span class="why">{edit.reason}</span>
     </>
   );
 }
@@ -145,30 +168,19 @@ function ProblemRow({ problem, result }: { problem: Problem; result: Result }): 
   );
 }
 
-function KindFilter({ flags }: { flags: FlagChange[] }): JSX.Element {
+function KindFilter({ changes }: { changes: Changes | undefined }): JSX.Element {
   const store = useStore();
   const hidden = store.get("hiddenKinds");
-  const toggle = (kind: FlagKind): void =>
-    store.set({
-      hiddenKinds: hidden.includes(kind)
-        ? hidden.filter((other) => other !== kind)
-        : [...hidden, kind],
-    });
+  const toggle = (kind: (typeof hidden)[number]): void =>
+    store.set({ hiddenKinds: hidden.includes(kind) ? hidden.filter((other) => other !== kind) : [...hidden, kind] });
   return (
-    <fieldset class="kinds" aria-label="Kinds of flag change to show">
-      {FLAG_KINDS.map((kind) => {
-        const count = flags.reduce((sum, flag) => sum + Number(flag.kind === kind), 0);
+    <fieldset class="kinds" aria-label="Kinds of change to show">
+      {[...FLAG_KINDS, "instruction" as const].map((kind) => {
+        const isFlag = kind !== "instruction";
+        const count = (isFlag ? changes?.flags.reduce((sum, flag) => sum + Number(flag.kind === kind), 0) : changes?.instructions.length) ?? 0;
         return (
-          <button
-            key={kind}
-            type="button"
-            class={`badge kind-${kind} ${count ? "" : "empty"}`}
-            aria-pressed={!hidden.includes(kind)}
-            onClick={() => toggle(kind)}
-          >
-            <span class="symbol" aria-hidden="true">
-              {SYMBOLS[kind]}
-            </span>
+          <button key={kind} type="button" class={`badge kind-${kind} ${count ? "" : "empty"}`} aria-pressed={!hidden.includes(kind)} onClick={() => toggle(kind)}>
+            <span class="symbol" aria-hidden="true">{isFlag ? SYMBOLS[kind] : "±"}</span>
             {kind} {count}
           </button>
         );

@@ -40,7 +40,7 @@ export interface State {
   view: View;
   split: boolean;
   output: "body" | "file" | "assembly";
-  hiddenKinds: FlagKind[];
+  hiddenKinds: (FlagKind | "instruction")[];
   selection: Selection | null;
   /** The lesson whose text is shown beside the input. */
   lesson: string;

@@ -5,6 +5,7 @@ import type {
   Changes,
   FlagChange,
   Inspection,
+  InstChange,
   Problem,
   Report,
   Span,
@@ -23,7 +24,7 @@ export interface Result {
   changes: Changes | undefined;
 }
 
-export type Finding = { problem: Problem } | { flag: FlagChange };
+export type Finding = { problem: Problem } | { flag: FlagChange } | { edit: InstChange };
 
 /** Whether work exists only here (`edited`) or can be had again, as an example or a link can. */
 export type Origin = "edited" | "published";

@@ -56,6 +56,10 @@ impl Transition {
         Self { links: Links { insts, operands: Vec::new() }, ..Self::default() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.flags.is_empty() && self.edited_instructions == 0
+    }
+
     /// Whether a flag changed on the operand with this lineage.
     pub fn touches(&self, before: &Frame, after: &Frame, lineage: u32) -> bool {
         let is_it = |frame: &Frame, operand: Option<u32>| {
@@ -142,14 +146,25 @@ pub fn describe(before: &Side, after: &Side, transition: &Transition, reasons: R
         };
         flags.push((row, change));
     }
-    flags.sort_by_key(|(row, change)| (*row, change.place().map(|place| place.start)));
+    let flags = in_order(flags, &|(row, change)| {
+        (*row as u64) << 32 | change.place().map_or(0, |place| place.start.into())
+    });
     let number = |line: Option<u32>| line.map_or(-1, |line| line as i32);
     Changes {
         before: before.listing(),
         after: after.listing(),
         rows: rows.into_iter().flat_map(|(old, new)| [number(old), number(new)]).collect(),
         flags: flags.into_iter().map(|(_, change)| change).collect(),
+        instructions: Vec::new(),
     }
+}
+
+/// A stable sort. All callers share one sort of plain keys, which keeps the wasm small.
+pub fn in_order<T>(items: Vec<T>, key: &dyn Fn(&T) -> u64) -> Vec<T> {
+    let mut keys: Vec<_> = items.iter().map(key).zip(0usize..).collect();
+    keys.sort_unstable();
+    let mut items: Vec<_> = items.into_iter().map(Some).collect();
+    keys.into_iter().filter_map(|(_, index)| items[index].take()).collect()
 }
 
 /// Finds operands in a side's text. Changes come in order, so it keeps the last line that it read.

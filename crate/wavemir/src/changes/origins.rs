@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::iter::successors;
 
 use rustc_hash::{FxHashMap, FxHasher};
-use wavemir_mir::{Function, InstId, Operand, OperandId, Reg, RegFlags, Value};
+use wavemir_mir::{Function, InstId, Operand, OperandId, Reg, RegFlags, SideTable, Value};
 
 use super::{Frame, InstFacts, Links, OperandFacts, Register};
 use crate::line::Flags;
@@ -54,6 +54,13 @@ impl Snapshot {
         Self { frame, insts, operands }
     }
 
+    /// Each instruction's index in the frame.
+    pub fn indices(&self) -> SideTable<InstId, Option<u32>> {
+        let mut indices = SideTable::default();
+        self.insts.iter().zip(0..).for_each(|(&id, index)| indices[id] = Some(index));
+        indices
+    }
+
     /// Whether the pass between the two left every instruction alone, as most do.
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.insts == other.insts
@@ -99,11 +106,8 @@ impl Snapshot {
         function: &Function,
         operands: &[Option<u32>],
     ) -> Vec<Option<u32>> {
-        let mut old_index = vec![None; function.inst_id_count()];
-        for (id, index) in before.insts.iter().zip(0..) {
-            old_index[id.index()] = Some(index);
-        }
-        let mut links: Vec<_> = self.insts.iter().map(|id| old_index[id.index()]).collect();
+        let old_index = before.indices();
+        let mut links: Vec<_> = self.insts.iter().map(|&id| old_index[id]).collect();
         let mut is_free: Vec<_> = before.insts.iter().map(|&id| function[id].is_erased).collect();
         let result = |frame: &Frame, inst: usize| {
             let first = frame.operands[frame.operands_of(inst)].first()?;
@@ -118,7 +122,7 @@ impl Snapshot {
         let clues: [&dyn Fn(usize) -> Option<u32>; 3] = [
             &|new| {
                 successors(Some(self.insts[new]), |&id| function[id].replaces)
-                    .find_map(|id| old_index[id.index()])
+                    .find_map(|id| old_index[id])
             },
             &|new| by_result.get(&result(&self.frame, new)?).copied(),
             &|new| {

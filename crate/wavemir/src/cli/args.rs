@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(long)]
     pub print_after_all: bool,
 
-    /// Print each flag change, with its reason, to standard error
+    /// Print each edit and flag change, with its reason, to standard error
     #[arg(long)]
     pub explain: bool,
 

@@ -11,7 +11,9 @@ use super::args::TargetArgs;
 use super::render::{Reporter, log};
 use super::{Failure, files};
 use crate::input::byte_at;
-use crate::report::{self, Changes, FlagAction, FlagChange, FlagKind, Report, Severity};
+use crate::report::{
+    self, Changes, FlagAction, FlagChange, FlagKind, InstAction, Report, Severity,
+};
 use crate::{Options, session};
 
 /// Compare two MIR files, or the dumps in a -print-after-all log, and show each flag change
@@ -207,6 +209,15 @@ fn split<'a>(text: &'a str, place: &report::Place) -> (&'a str, &'a str, &'a str
     (&text[..start], &text[start..end], &text[end..])
 }
 
+fn write_line(out: &mut String, sign: char, line: u32, lines: &[&str]) {
+    _ = writeln!(
+        out,
+        "{:5} {sign}{}",
+        line + 1,
+        lines[line as usize].replace(char::is_control, "\u{fffd}")
+    );
+}
+
 /// Each change under the line that it is on, with the symbol and colour that the page gives it.
 fn show(
     function: &str,
@@ -221,6 +232,18 @@ fn show(
     let (old_lines, new_lines): (Vec<_>, Vec<_>) =
         (changes.before.text.lines().collect(), changes.after.text.lines().collect());
     let (mut out, mut last) = (String::new(), None);
+    for change in &changes.instructions {
+        let (sign, lines) = match change.action {
+            InstAction::Removed => ('-', &old_lines),
+            InstAction::Added => ('+', &new_lines),
+            _ => ('*', &new_lines),
+        };
+        if last.replace((sign, change.line)) != Some((sign, change.line)) {
+            write_line(&mut out, sign, change.line, lines);
+        }
+        _ = writeln!(out, "{:9}{}", "", paint("2", &change.reason));
+    }
+    last = None;
     for change in changes.flags.iter().filter(|change| is_shown(change)) {
         let (symbol, colour) =
             [("†", "33"), ("?", "35"), ("ø", "95"), ("!", "93"), ("~", "90"), ("◆", "36")]
@@ -236,12 +259,7 @@ fn show(
         for (sign, place, lines) in lost.into_iter().chain(gained) {
             let text = lines[place.line as usize];
             if last.replace((sign, place.line)) != Some((sign, place.line)) {
-                _ = writeln!(
-                    out,
-                    "{:5} {sign}{}",
-                    place.line + 1,
-                    text.replace(char::is_control, "\u{fffd}")
-                );
+                write_line(&mut out, sign, place.line, lines);
             }
             let (start, operand, _) = split(text, &place);
             let marks = format!(

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wavemir_isa::RegClass;
 
 use super::rewrite::Rewrite;
+use crate::changes::in_order;
 use crate::line::{self, offset_in};
 
 const START: &str = "# Machine code for function ";
@@ -301,9 +302,8 @@ fn write_instruction<'a>(out: &mut Rewrite<'a>, text: &'a str) {
             edits.push((&name[..name.find([',', ' ', ')']).unwrap_or(name.len())], String::new()));
         }
     }
-    edits.sort_by_key(|(old, _)| offset_in(text, old));
     let mut done = 0;
-    for (old, new) in edits {
+    for (old, new) in in_order(edits, &|(old, _)| offset_in(text, old) as u64) {
         let Some(between) = text.get(done..offset_in(text, old)) else { continue };
         out.keep(between);
         out.replace(old, &new);

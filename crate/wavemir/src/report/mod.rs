@@ -67,6 +67,9 @@ data! {
         /// The flag changes themselves, in a full report.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub flags: Option<Vec<FlagChange>>,
+        /// Why instructions were edited, in a full report of our own passes.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub instruction_changes: Option<Vec<InstChange>>,
     }
 
     /// What the verifier said after a step.
@@ -167,6 +170,24 @@ data! {
         /// The operand after the pass, unless the pass removed it.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub after: Option<Place>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum InstAction {
+        Added,
+        Removed,
+        /// Rewritten, replaced or moved.
+        Changed,
+    }
+
+    /// A reason that a pass gave for editing an instruction. One instruction may have several.
+    pub struct InstChange {
+        pub action: InstAction,
+        pub inst: u32,
+        /// Its line after the pass, or before it if it was removed, counted from 0.
+        pub line: u32,
+        pub opcode: String,
+        pub reason: String,
     }
 
     /// An operand in a listing.

@@ -1,6 +1,6 @@
 //! The views of one step, each computed when it is asked for.
 
-use super::FlagChange;
+use super::{FlagChange, InstChange};
 
 data! {
     /// A function's body at one step.
@@ -19,6 +19,7 @@ data! {
         /// Two numbers for each row of a side-by-side view: its line in `before` and in `after`, or -1.
         pub rows: Vec<i32>,
         pub flags: Vec<FlagChange>,
+        pub instructions: Vec<InstChange>,
     }
 
     /// A flag change in the life of one operand.

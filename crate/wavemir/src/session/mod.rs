@@ -32,7 +32,7 @@ use crate::{Error, Options, editor, export};
 /// Told what is being worked on, how much is done, and of how much (0 if that is not known).
 pub type Progress<'a> = &'a mut dyn FnMut(&str, usize, usize);
 
-/// Shown each step that changed a flag: the function's name, the step and its changes.
+/// Shown each step that changed something: the function's name, the step and its changes.
 type Observer<'a> = &'a mut dyn FnMut(&str, &str, &Changes);
 
 /// One function's timeline. Step 0 is the input, and step n is the result of the nth pass.
@@ -289,5 +289,6 @@ fn step_of(pass: &str, state: StepState, frame: &Frame, transition: &Transition)
         edits: transition.edited_instructions as u32,
         flag_changes: transition.flags.len() as u32,
         flags: None,
+        instruction_changes: None,
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::ControlFlow;
 
-use wavemir_mir::{Diagnostic, Function, Module, Place, Severity, SideTable, print};
+use wavemir_mir::{Diagnostic, Function, Module, Place, Severity, print};
 
 use super::walk::{Moment, walk};
 use super::{Focus, Observer, Progress, empty_report, step_of};
@@ -39,15 +39,18 @@ pub fn run_observed(text: &str, options: &Options, observe: Observer) -> Report 
         let (mut function, mut flags, mut last) = (function.clone(), Vec::new(), Side::default());
         let mut timeline = run.timeline(&mut function, &mut report.problems, &mut |moment| {
             let side = moment.side(&run.input.source);
-            let changes =
-                (!moment.transition.flags.is_empty()).then(|| moment.changes(&last, &side));
+            let changes = (!moment.transition.is_empty()).then(|| moment.changes(&last, &side));
             changes.iter().for_each(|changes| {
                 observe(&moment.function.name, run.setup.step_name(moment.step), changes)
             });
-            flags.push(changes.map(|changes| changes.flags).unwrap_or_default());
+            flags.push(
+                changes.map(|changes| (changes.flags, changes.instructions)).unwrap_or_default(),
+            );
             last = side;
         });
-        timeline.steps.iter_mut().zip(flags).for_each(|(step, flags)| step.flags = Some(flags));
+        for (step, (flags, instructions)) in timeline.steps.iter_mut().zip(flags) {
+            (step.flags, step.instruction_changes) = (Some(flags), Some(instructions));
+        }
         report.timelines.push(timeline);
         module.functions.push(function);
     }
@@ -113,6 +116,7 @@ impl<'a> Run<'a> {
             edits: 0,
             flag_changes: 0,
             flags: None,
+            instruction_changes: None,
         });
         steps.extend(skipped);
         let (gpu, wave_size) =
@@ -134,23 +138,18 @@ impl<'a> Run<'a> {
     }
 
     fn problems(&self, moment: &Moment) -> Vec<Problem> {
-        let mut lineages = SideTable::default();
-        for (&inst, facts) in moment
-            .after
-            .insts
-            .iter()
-            .zip(&moment.after.frame.insts)
-            .filter(|_| !moment.diagnostics.is_empty())
-        {
-            lineages[inst] = Some(facts.lineage);
+        if moment.diagnostics.is_empty() {
+            return Vec::new();
         }
+        let indices = moment.after.indices();
         let placer = Placer {
             source: &self.input.source,
             function: Some(moment.function),
             step: moment.step,
         };
         let problem = |diagnostic: &Diagnostic| {
-            let inst = problems::inst_of(diagnostic.place).and_then(|inst| lineages[inst]);
+            let inst = problems::inst_of(diagnostic.place).and_then(|inst| indices[inst]);
+            let inst = inst.map(|nth| moment.after.frame.insts[nth as usize].lineage);
             Problem { inst, ..placer.problem(diagnostic) }
         };
         moment

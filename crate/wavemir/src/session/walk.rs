@@ -2,14 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use wavemir_mir::{Diagnostic, Function, JournalEntry, SideTable, print};
+use wavemir_mir::{Diagnostic, Edit, Function, JournalEntry, Operand, SideTable, Why, print};
 
 use crate::changes::{self, Change, Journal, Lineages, Side, Snapshot, Transition};
 use crate::driver;
 use crate::input::Source;
 use crate::options::Setup;
 use crate::problems::source_span;
-use crate::report::Changes;
+use crate::report::{Changes, InstAction, InstChange};
 
 /// The function just after a step. At step 0 it is the input, and `before` is `after`.
 pub struct Moment<'a> {
@@ -93,32 +93,65 @@ impl Moment<'_> {
     pub fn changes(&self, before: &Side, after: &Side) -> Changes {
         let journal =
             Journal::new(if self.transition.flags.is_empty() { &[] } else { self.journal });
-        let mut lines = SideTable::default();
-        for (&inst, &line) in self.after.insts.iter().zip(&after.lines) {
-            lines[inst] = Some(line + 1);
-        }
-        let reason = |change: &Change, register: &str| {
-            let why = journal.why(change, self.before, self.after)?;
+        let (old, new) = (self.before.indices(), self.after.indices());
+        let word = |why: Why, register: &str| {
             let related = why.related.map_or_else(
                 || "another instruction".to_owned(),
                 |inst| {
                     let name = self.function[inst].opcode.name();
-                    lines[inst].map_or_else(
-                        || format!("the {name}"),
-                        |line: u32| format!("the {name} on line {line}"),
+                    new[inst].map_or_else(
+                        || name.to_owned(),
+                        |nth| format!("{name} (line {})", after.lines[nth as usize] + 1),
                     )
                 },
             );
-            Some(sentence(
-                &why.reason.text.replace("{reg}", register).replace("{related}", &related),
-            ))
+            why.reason.text.replace("{reg}", register).replace("{related}", &related)
         };
-        changes::describe(before, after, self.transition, &reason)
-    }
-}
+        let reason = |change: &Change, register: &str| {
+            Some(word(journal.why(change, self.before, self.after)?, register))
+        };
+        let mut changes = changes::describe(before, after, self.transition, &reason);
 
-/// Gives each sentence its capital, which one that starts with `{related}` lacks.
-fn sentence(text: &str) -> String {
-    let text = text.replace(". the ", ". The ");
-    text.strip_prefix("the ").map_or_else(|| text.clone(), |rest| format!("The {rest}"))
+        let mut has_heir = vec![false; self.before.insts.len()];
+        self.transition.links.insts.iter().flatten().for_each(|&nth| has_heir[nth as usize] = true);
+        let (mut seen, mut found) = (SideTable::<_, Vec<Why>>::default(), Vec::new());
+        for &JournalEntry { inst, edit, why } in self.journal {
+            let (action, side, nth) = match (new[inst], old[inst]) {
+                _ if !matches!(
+                    edit,
+                    Edit::Inserted | Edit::Erased | Edit::Moved | Edit::Changed
+                ) =>
+                {
+                    continue;
+                }
+                (Some(nth), _) if self.transition.links.insts[nth as usize].is_none() => {
+                    (InstAction::Added, after, nth)
+                }
+                (Some(nth), _) => (InstAction::Changed, after, nth),
+                (None, Some(nth)) if edit == Edit::Erased && !has_heir[nth as usize] => {
+                    (InstAction::Removed, before, nth)
+                }
+                _ => continue,
+            };
+            if seen[inst].contains(&why) {
+                continue;
+            }
+            seen[inst].push(why);
+            let subject = self.function[inst].operands.iter().find_map(Operand::reg);
+            let register = subject.filter(|reg| {
+                reg.virt().is_none_or(|reg| reg.index() < self.function.vregs().len())
+            });
+            let register = register
+                .map_or_else(|| "the register".to_owned(), |reg| print::reg(self.function, reg));
+            found.push(InstChange {
+                action,
+                inst: side.frame.insts[nth as usize].lineage,
+                line: side.lines[nth as usize],
+                opcode: self.function[inst].opcode.name().to_owned(),
+                reason: word(why, &register),
+            });
+        }
+        changes.instructions = changes::in_order(found, &|change| change.line.into());
+        changes
+    }
 }

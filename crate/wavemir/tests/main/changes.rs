@@ -159,6 +159,20 @@ fn our_passes_give_reasons() {
 }
 
 #[test]
+fn each_wait_names_what_it_waits_for() {
+    let text = "$sgpr0 = S_LOAD_DWORD_IMM $sgpr4_sgpr5, 0, 0\nS_NOP 0\n$sgpr1 = S_MOV_B32 $sgpr0\nS_ENDPGM 0";
+    let changes = session(text, "si-insert-waitcnts").changes(1).unwrap().clone();
+    let wait = changes.instructions.last().unwrap();
+    let line = |number: u32| changes.after.text.lines().nth(number as usize).unwrap();
+    assert!(
+        line(wait.line).contains("S_WAITCNT")
+            && line(wait.line + 1).contains("S_MOV_B32")
+            && line(4).contains("S_LOAD")
+    );
+    assert!(wait.reason.contains("S_LOAD_DWORD_IMM (line 5)"), "{}", wait.reason);
+}
+
+#[test]
 fn a_split_load_moves_its_kill_and_the_bug_copies_it() {
     let lesson = std::fs::read_to_string(root().join("examples/lessons/smrd-kill.mir")).unwrap();
     let mut options = wavemir::inspect(&lesson).run_lines[0].options.clone();

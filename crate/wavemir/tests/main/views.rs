@@ -126,7 +126,7 @@ fn liveness_is_by_lane_and_round_loops() {
     let line = |word| text.lines().position(|line| line.contains(word)).unwrap();
     let liveness = looping.liveness(0).unwrap();
     let segments = |name| {
-        liveness.ranges.iter().find(|range| range.register == name).unwrap().segments.clone()
+        liveness.ranges.iter().find(|range| range.register == name).expect(name).segments.clone()
     };
     assert_eq!(segments("%1"), [2 * line("COPY $vgpr1") as u32 + 1, 2 * line("V_XOR") as u32]);
     assert_eq!(segments("$vgpr1")[1], 2 * line("COPY $vgpr1") as u32);
