@@ -26,7 +26,7 @@ impl Session {
     }
 }
 
-/// Numbers the 32-bit parts of a function's registers: the physical ones, then the virtual.
+/// Numbers the 32-bit parts of registers: physical ones by their first unit, then the virtual ones.
 struct Parts<'a> {
     function: &'a Function,
     first_of: SideTable<VReg, usize>,
@@ -40,8 +40,7 @@ impl<'a> Parts<'a> {
             matches!(part.file(), RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr)
                 || part.overlaps(reg::VCC)
         };
-        let physical = (0..UNIT_COUNT.div_ceil(2))
-            .map(|part| PhysReg::from_units(2 * part, 2).filter(is_shown));
+        let physical = (0..UNIT_COUNT).map(|part| PhysReg::from_units(part, 2).filter(is_shown));
         let (mut owners, mut first_of): (Vec<_>, SideTable<_, _>) =
             (physical.map(|part| part.map(Reg::Phys)).collect(), SideTable::default());
         for reg in function.vregs() {
@@ -63,7 +62,8 @@ impl<'a> Parts<'a> {
                 .collect();
         }
         let units = operand.phys().map(PhysReg::units).unwrap_or_default();
-        (units.start / 2..units.end.div_ceil(2))
+        // A high half belongs to the part that starts one unit earlier.
+        (units.start.saturating_sub(1)..units.end)
             .filter(|&part| self.owners[part].is_some())
             .collect()
     }
