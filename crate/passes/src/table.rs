@@ -23,6 +23,7 @@ pub static PASSES: &[Pass] = &[
     // Optimisation in SSA form.
     ssa::finalize::PASS,
     ssa::dead_code::PASS,
+    ssa::fold::PASS,
     Pass::new(
         "si-shrink-instructions",
         "Picks 32-bit encodings and forms that need no literal.",

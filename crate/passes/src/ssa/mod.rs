@@ -3,4 +3,5 @@
 pub mod dead_code;
 pub mod dead_lanes;
 pub mod finalize;
+pub mod fold;
 pub mod implicit_defs;

@@ -1,0 +1,132 @@
+//! Carries out the planned folds.
+
+use wavemir_isa::{Opcode, OpcodeMap, SubReg, op, reg, sub};
+use wavemir_mir::{At, Cursor, NewInst, Operand, Reason, RegFlags, Site};
+use wavemir_target::classes::is_sgpr_operand;
+use wavemir_target::commute::commute;
+use wavemir_target::effects::{Liveness, liveness_at};
+use wavemir_target::legal::is_operand_legal;
+use wavemir_target::shrink::insert_short_form;
+
+use super::plan::{COMMUTED, Fold};
+use super::source::exec_may_differ;
+use super::{Folder, constants, packed};
+
+pub const FOLDED: Reason =
+    Reason::new("operand-folded", "The value that {related} moved is now read directly.");
+const SHORT_FOR_LITERAL: Reason = Reason::new(
+    "short-form-for-literal",
+    "Only the 32-bit form has room for the literal from {related}, and its carry goes to VCC.",
+);
+const NO_LONGER_TIED: Reason = Reason::new(
+    "accumulator-is-constant",
+    "With a constant accumulator the result has a register of its own, written before the inputs are done with.",
+);
+
+/// How many instructions each way are searched to learn whether VCC is free.
+pub const VCC_REACH: usize = 16;
+
+impl Folder<'_, '_> {
+    /// Returns whether there was anything in the plan.
+    pub(super) fn apply_plan(&mut self) -> bool {
+        let plan = std::mem::take(&mut self.plan);
+        let mut with_new_number = Vec::new();
+        for fold in &plan.folds {
+            let Fold { site, source, .. } = *fold;
+            let is_masked = source.value.virt().is_some() && self.f[source.origin].reads(reg::EXEC);
+            let is_there = self.f[site.inst].operands.get(site.index).is_some_and(Operand::is_use);
+            if !is_there || is_masked && exec_may_differ(self.f, source.origin, site.inst) {
+                continue;
+            }
+            if !apply(&mut self.f.because(FOLDED.about(source.origin)), fold) {
+                if fold.is_commuted {
+                    commute(&mut self.f.because(COMMUTED.about(source.origin)), site.inst);
+                }
+            } else if source.value.is_reg() {
+                self.extend_life(site, source.origin);
+            } else if source.value.is_imm() {
+                with_new_number.push(site.inst);
+            }
+        }
+        for id in with_new_number {
+            constants::evaluate(self.f, id);
+        }
+        plan.has_edits || !plan.folds.is_empty()
+    }
+}
+
+fn apply(f: &mut Cursor<'_>, fold: &Fold) -> bool {
+    let Fold { site, source, .. } = *fold;
+    match (source.number(), fold.short_form) {
+        (Some(number), _) if packed::can_select_halves(f, site, number) => {
+            packed::fold_inline(f, site, number) || put_number(f, site, number)
+        }
+        (_, Some(short)) => shorten(f, fold, short),
+        (Some(number), None) => {
+            (!f[site].is_tied() || untie_accumulator(f, site)) && put_number(f, site, number)
+        }
+        _ if source.value.is_reg() => put_register(f, site, source.value),
+        _ => source.operand().map(|address| f.set_operand(site, address)).is_some(),
+    }
+}
+
+/// An earlier fold may have taken the room for it.
+fn put_number(f: &mut Cursor<'_>, site: Site, number: i64) -> bool {
+    let fits = is_operand_legal(f, site.inst, site.index, &Operand::immediate(number));
+    if fits {
+        f.set_imm(site, number);
+    }
+    fits
+}
+
+fn untie_accumulator(f: &mut Cursor<'_>, site: Site) -> bool {
+    let Some(opcode) = f[site.inst].opcode.map(OpcodeMap::MFMAEarlyClobberOp) else { return false };
+    f.set_opcode(site.inst, opcode);
+    f.untie(site);
+    let is_early = opcode.operand(0).is_some_and(|info| info.is_early_clobber());
+    f.because(&NO_LONGER_TIED).set_flag(site.inst.at(0), RegFlags::EARLY_CLOBBER, is_early);
+    true
+}
+
+fn put_register(f: &mut Cursor<'_>, site: Site, value: Operand) -> bool {
+    let Some(reg) = value.reg() else { return false };
+    if let (Some(reg), Some(wanted)) =
+        (reg.virt(), f.target.operand_class(f[site.inst].opcode, site.index))
+    {
+        let wanted = match value.sub.is_part() {
+            true => f[reg].class().and_then(|class| class.with_sub_reg_in(value.sub, wanted)),
+            false => Some(wanted),
+        };
+        if wanted.and_then(|wanted| f.constrain_class(reg, wanted)).is_none() {
+            return false;
+        }
+    }
+    if f[site].sub == sub::LO16 && is_sgpr_operand(f, &value) {
+        f.set_sub(site, SubReg::WHOLE);
+    }
+    f.substitute(site, reg, value.sub);
+    f.set_flag(site, RegFlags::UNDEF, value.is_undef());
+    true
+}
+
+/// Goes over to the 32-bit form, into which `si-shrink-instructions` then puts the literal.
+fn shorten(f: &mut Cursor<'_>, fold: &Fold, short: Opcode) -> bool {
+    let id = fold.site.inst;
+    let (Some(result), Some(carry)) = (f[id][0].virt(), f[id][1].virt()) else { return false };
+    if liveness_at(f, reg::VCC, At::Before(id), VCC_REACH) != Liveness::Dead {
+        return false;
+    }
+    let mut f = f.because(SHORT_FOR_LITERAL.about(fold.source.origin));
+    let leftover = f.new_vreg_like(result);
+    let new = insert_short_form(&mut f, id, short);
+    if f.is_used(carry) {
+        let vcc = f.target.vcc();
+        f.insert_before(id, NewInst::new(op::COPY).def(carry).killed(vcc));
+    }
+    // llc leaves this husk for `dead-mi-elimination`.
+    f.set_reg(id.at(0), leftover);
+    f.truncate_operands(id, 1);
+    f.set_opcode(id, op::IMPLICIT_DEF);
+    commute(&mut f, new);
+    true
+}

@@ -1,0 +1,174 @@
+//! Finds a place in an instruction where a value is legal, changing the instruction to make one.
+
+use rustc_hash::FxHashSet;
+use wavemir_isa::{OpName, Opcode, OpcodeMap, op};
+use wavemir_mir::{Cursor, InstId, Operand, Reason, Site};
+use wavemir_target::classes::is_vgpr_operand;
+use wavemir_target::commute::{commutable_sources, commute};
+
+use super::source::{Source, is_constant};
+use super::{Folder, packed};
+
+pub const COMMUTED: Reason = Reason::new(
+    "commuted-to-fold",
+    "The sources changed places, so that the value from {related} fits.",
+);
+const OTHER_FORM: Reason = Reason::new(
+    "other-form-to-fold",
+    "This form of the instruction has room for the value from {related}.",
+);
+
+#[derive(Clone, Copy)]
+pub struct Fold {
+    pub site: Site,
+    pub source: Source,
+    pub is_commuted: bool,
+    /// The 32-bit opcode, if only that has room for a literal.
+    pub short_form: Option<Opcode>,
+}
+
+/// The folds of one move. They wait until all its readers have been seen.
+#[derive(Default)]
+pub struct Plan {
+    pub folds: Vec<Fold>,
+    /// Whether a reader was rewritten on the spot.
+    pub has_edits: bool,
+    sites: FxHashSet<Site>,
+}
+
+impl Plan {
+    pub fn add(&mut self, site: Site, source: Source) {
+        self.push(Fold { site, source, is_commuted: false, short_form: None });
+    }
+
+    fn push(&mut self, fold: Fold) {
+        if self.sites.insert(fold.site) {
+            self.folds.push(fold);
+        }
+    }
+}
+
+/// The form of a multiply-accumulate whose addend need not be its result.
+pub fn untied_form(opcode: Opcode) -> Option<Opcode> {
+    Some(match opcode {
+        op::V_MAC_F32_e64 => op::V_MAD_F32_e64,
+        op::V_MAC_F16_e64 => op::V_MAD_F16_e64,
+        op::V_FMAC_F32_e64 => op::V_FMA_F32_e64,
+        op::V_FMAC_F16_e64 => op::V_FMA_F16_gfx9_e64,
+        op::V_FMAC_F16_t16_e64 => op::V_FMA_F16_gfx9_t16_e64,
+        op::V_FMAC_F16_fake16_e64 => op::V_FMA_F16_gfx9_fake16_e64,
+        op::V_FMAC_LEGACY_F32_e64 => op::V_FMA_LEGACY_F32_e64,
+        op::V_FMAC_F64_e64 => op::V_FMA_F64_e64,
+        _ => return None,
+    })
+}
+
+/// Changes between the two forms, one of which may have an `op_sel` at its end.
+pub fn set_form(f: &mut Cursor<'_>, id: InstId, opcode: Opcode) {
+    let (old, new) = (f[id].opcode.operand_count(), opcode.operand_count());
+    f.set_opcode(id, opcode);
+    if new > old {
+        f.insert_operand(id.at(old), Operand::immediate(0));
+    } else if new < old {
+        f.remove_operand(id.at(new));
+    }
+}
+
+impl Folder<'_, '_> {
+    /// Returns whether it found a place.
+    pub(super) fn plan_fold(&mut self, site: Site, source: Source) -> bool {
+        let (inst, opcode) = (&self.f[site.inst], self.f[site.inst].opcode);
+        let is_scalar_fma = opcode == op::S_FMAC_F32;
+        if source.fits(self.f, site)
+            || source.number().is_some_and(|number| packed::can_select_halves(self.f, site, number))
+        {
+            // Moving the first factor would leave a planned fold of the second at the wrong place.
+            let may_move = is_scalar_fma && (site.index != 1 || !inst[1].is_identical_to(&inst[2]));
+            if !(may_move && self.plan_scalar_fma(site, source)) {
+                self.plan.add(site, source);
+            }
+            return true;
+        }
+        let with_literal = match opcode {
+            op::S_SETREG_B32 => Some(op::S_SETREG_IMM32_B32),
+            op::S_SETREG_B32_mode => Some(op::S_SETREG_IMM32_B32_mode),
+            _ => None,
+        };
+        if let Some(opcode) = with_literal.filter(|_| source.value.is_imm()) {
+            self.f.because(OTHER_FORM.about(source.origin)).set_opcode(site.inst, opcode);
+            self.plan.add(site, source);
+            return true;
+        }
+        self.plan_untied(site, source)
+            || is_scalar_fma && site.index == 3 && self.plan_scalar_fma(site, source)
+            || self.plan_commuted(site, source)
+    }
+
+    fn plan_untied(&mut self, site: Site, source: Source) -> bool {
+        let (id, tied) = (site.inst, self.f[site.inst].opcode);
+        let is_addend = || tied.index_of(OpName::Src2) == Some(site.index);
+        let Some(untied) = untied_form(tied).filter(|_| is_addend()) else { return false };
+        set_form(&mut self.f.because(OTHER_FORM.about(source.origin)), id, untied);
+        let is_planned = self.plan_fold(site, source);
+        match is_planned {
+            true => self.f.untie(site),
+            false => set_form(self.f, id, tied),
+        }
+        is_planned
+    }
+
+    /// `S_FMAAK_F32` has a literal for its addend, and `S_FMAMK_F32` for its second factor.
+    fn plan_scalar_fma(&mut self, site: Site, source: Source) -> bool {
+        if !source.value.is_imm() {
+            return false;
+        }
+        let id = site.inst;
+        let (opcode, literal) =
+            if site.index == 3 { (op::S_FMAAK_F32, 3) } else { (op::S_FMAMK_F32, 2) };
+        self.f.because(OTHER_FORM.about(source.origin)).set_opcode(id, opcode);
+        if !self.plan_fold(id.at(literal), source) {
+            self.f.set_opcode(id, op::S_FMAC_F32);
+            return false;
+        }
+        self.f.untie(id.at(3));
+        if site.index == 1 {
+            let (first, second) = (self.f[id][1], self.f[id][2]);
+            let mut f = self.f.because(COMMUTED.about(source.origin));
+            f.set_operand(id.at(1), second);
+            f.set_operand(id.at(2), first);
+        }
+        true
+    }
+
+    fn plan_commuted(&mut self, site: Site, source: Source) -> bool {
+        let (id, opcode) = (site.inst, self.f[site.inst].opcode);
+        let other = match commutable_sources(&self.f[id]) {
+            Some((first, second)) if site.index == first => id.at(second),
+            Some((first, second)) if site.index == second => id.at(first),
+            _ => return false,
+        };
+        let mut f = self.f.because(COMMUTED.about(source.origin));
+        let are_two_registers =
+            f[site].is_reg() && f[other].is_reg() && !f[site].is_identical_to(&f[other]);
+        if !are_two_registers || !commute(&mut f, id) {
+            return false;
+        }
+        let mut short_form = None;
+        if !source.fits(&f, other) {
+            let has_carry = matches!(
+                opcode,
+                op::V_ADD_CO_U32_e64 | op::V_SUB_CO_U32_e64 | op::V_SUBREV_CO_U32_e64
+            );
+            if !has_carry || !is_constant(&source.value) {
+                commute(&mut f, id);
+                return false;
+            }
+            if !is_vgpr_operand(&f, &f[site]) {
+                return false;
+            }
+            short_form = f[id].opcode.map(OpcodeMap::VOPe32);
+        }
+        self.plan.push(Fold { site: other, source, is_commuted: true, short_form });
+        true
+    }
+}
