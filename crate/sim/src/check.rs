@@ -83,7 +83,12 @@ impl Checker {
         let runnable = Runnable::new(function, module);
         let (mut inputs, mut difference, mut doubt) = (0, None, None);
         for (launch, last) in &mut self.trials {
-            let before = std::mem::replace(last, run(&runnable, launch));
+            // Inputs that ran into a limit would only run into it again, slowly.
+            if let Some(fault) = last.as_ref().ok().filter(|run| run.fault.as_ref().is_some_and(|fault| fault.problem.is_exhaustion())).and_then(|run| run.findings().pop()) {
+                *last = Err(fault.diagnostic.message.clone());
+            }
+            let after = last.as_ref().map_err(String::clone).and_then(|_| run(&runnable, launch));
+            let before = std::mem::replace(last, after);
             match compare(&before, last, launch) {
                 Ok(None) => inputs += 1,
                 Ok(found) => difference = difference.or(found),

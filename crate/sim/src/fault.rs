@@ -88,6 +88,10 @@ impl Sink {
 }
 
 impl Problem {
+    pub fn is_exhaustion(&self) -> bool {
+        matches!(self, Self::TooManySteps(_) | Self::TooMuchMemory)
+    }
+
     /// Whether it is a limit of the simulator, and says nothing about the code.
     pub fn is_ours(&self) -> bool {
         use Problem::*;

@@ -47,7 +47,7 @@ impl Reaching {
         let inputs: Vec<(BlockId, VReg)> =
             preds.into_iter().map(|from| (from, self.at_end_of(f, from))).collect();
         if inputs.is_empty() {
-            return undefined(f, f.after_phis(block));
+            return undefined(f, f.before_terminators(block));
         }
         existing_value(f, block, &inputs).unwrap_or_else(|| {
             let result = new_mask(f);

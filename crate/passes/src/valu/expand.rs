@@ -19,7 +19,7 @@ fn vector(f: &mut Cursor<'_>, before: InstId, opcode: Opcode, sources: &[Operand
 
 /// As `vector`, for sources that may not be legal as they are.
 fn legal(f: &mut Cursor<'_>, before: InstId, opcode: Opcode, sources: &[Operand]) -> Operand {
-    let class = f.target.operand_class(opcode, 0).unwrap_or(class::VGPR_32);
+    let class = as_vgpr(&f.target, f.target.operand_class(opcode, 0).unwrap_or(class::VGPR_32));
     let result = f.new_vreg(class);
     let new = NewInst::new(opcode).def(result).operands(with_modifiers(opcode, sources));
     let new = f.insert_before(before, new.replacing(before));
@@ -199,7 +199,7 @@ fn with_carry(f: &mut Cursor<'_>, inst: InstId, opcode: Opcode) -> Operand {
         let fits = carry.virt().is_some_and(|mask| f.constrain_class(mask, class).is_some());
         *carry = if fits { bare(*carry) } else { emit(f, inst, op::COPY, class, &[bare(*carry)]) };
     }
-    let result = f.new_vreg(as_vgpr(&f.target, class::SREG_32));
+    let result = f.new_vreg(class::VGPR_32);
     let new = NewInst::new(opcode)
         .def(result)
         .operand(f[inst][1].without(RegFlags::DEAD))
@@ -217,12 +217,7 @@ fn pack(f: &mut Cursor<'_>, inst: InstId, high: [bool; 2]) -> Operand {
         let halves = [(a, high[0]), (b, high[1])].map(|(source, is_high)| {
             let source = match source {
                 _ if is_vgpr_operand(f, &source) => bare(source),
-                _ => vector(
-                    f,
-                    inst,
-                    if source.is_reg() { op::COPY } else { op::V_MOV_B32_e32 },
-                    &[source],
-                ),
+                _ => vector(f, inst, op::V_MOV_B32_e32, &[source]),
             };
             let is_half =
                 source.virt().is_some_and(|vreg| f.constrain_class(vreg, class::VGPR_16).is_some());
