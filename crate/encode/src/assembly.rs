@@ -2,6 +2,7 @@
 
 use crate::layout::{Layout, Placed, block_alignment};
 use crate::lower::{Lowered, Reference, quoted};
+use crate::metadata::Node;
 use crate::program::{Binding, Home, Program, Routine, Variable, visibility};
 use crate::{RealInst, Value};
 use std::fmt::{Result, Write};
@@ -27,16 +28,8 @@ impl Writer {
     fn program(&mut self, program: &Program<'_>) -> Result {
         let target = &program.encoder.target;
         if target.os() == Os::AmdHsa {
-            write!(self.out, "\t.amdgcn_target \"amdgcn-amd-amdhsa--{}", program.encoder.gpu.name)?;
-            for (support, setting) in [
-                (feature::SRAMECC_SUPPORT, feature::SRAMECC),
-                (feature::XNACK_SUPPORT, feature::XNACK),
-            ] {
-                if let Some(on) = target.choice(setting).filter(|_| target.has(support)) {
-                    write!(self.out, ":{setting}{}", if on { '+' } else { '-' })?;
-                }
-            }
-            self.out += "\"\n\t.amdhsa_code_object_version 6\n";
+            let id = program.target_id();
+            writeln!(self.out, "\t.amdgcn_target \"{id}\"\n\t.amdhsa_code_object_version 6")?;
         }
         self.out += "\t.text\n";
         for routine in &program.routines {
@@ -52,7 +45,13 @@ impl Writer {
         for variable in &program.variables {
             self.variable(variable)?;
         }
-        self.declarations(program)
+        self.declarations(program)?;
+        if let Some(metadata) = Node::of(program) {
+            self.out += "\t.amdgpu_metadata\n---\n";
+            metadata.write_yaml(&mut self.out, 0)?;
+            self.out += "...\n\t.end_amdgpu_metadata\n";
+        }
+        Ok(())
     }
 
     /// Ends the line with a comment, in llc's column.

@@ -2,6 +2,7 @@
 
 use crate::Resources;
 use crate::bits::deposit;
+use std::ops::Range;
 use wavemir_isa::{Generation, Os, RegFile, feature};
 use wavemir_mir::Function;
 use wavemir_mir::header::Argument;
@@ -21,6 +22,21 @@ pub(crate) struct Descriptor {
     pub bytes: [u8; 64],
     /// The same, as `.amdhsa_` directives.
     pub directives: Vec<(&'static str, u64)>,
+    pub kernarg_size: u64,
+    /// VGPRs and AGPRs together.
+    pub vgprs: u32,
+}
+
+/// Where the arguments that the runtime adds lie in the segment, which they end.
+pub(crate) fn implicit_arguments(function: &Function) -> Range<u64> {
+    let explicit = function.info.explicit_kernarg_size.min(u32::MAX.into());
+    let stated = function.ir.numbers("amdgpu-implicitarg-num-bytes").next();
+    match stated.map_or(IMPLICIT_ARGUMENT_BYTES, u64::from) {
+        size if size == 0 || function.ir.has_attribute("amdgpu-no-implicitarg-ptr") => {
+            explicit..explicit
+        }
+        size => explicit.next_multiple_of(8)..explicit.next_multiple_of(8) + size,
+    }
 }
 
 impl Descriptor {
@@ -29,7 +45,12 @@ impl Descriptor {
         if function.ir.calling_conv != CallingConv::Kernel || function.target.os() != Os::AmdHsa {
             return None;
         }
-        let mut descriptor = Self { bytes: [0; 64], directives: Vec::new() };
+        let mut descriptor = Self {
+            bytes: [0; 64],
+            directives: Vec::new(),
+            kernarg_size: 0,
+            vgprs: resources.total_vgprs(&function.target),
+        };
         descriptor.add_segments(function, resources);
         descriptor.add_arguments(function, resources);
         descriptor.add_registers(function, resources);
@@ -44,20 +65,10 @@ impl Descriptor {
     }
 
     fn add_segments(&mut self, function: &Function, resources: &Resources) {
-        let explicit = function.info.explicit_kernarg_size.min(u32::MAX.into());
-        let implicit = match function.ir.has_attribute("amdgpu-no-implicitarg-ptr") {
-            true => 0,
-            false => function
-                .ir
-                .numbers("amdgpu-implicitarg-num-bytes")
-                .next()
-                .map_or(IMPLICIT_ARGUMENT_BYTES, u64::from),
-        };
-        let kernarg =
-            if implicit == 0 { explicit } else { explicit.next_multiple_of(8) + implicit };
+        self.kernarg_size = implicit_arguments(function).end.next_multiple_of(4);
         self.set("group_segment_fixed_size", 0, 32, function.info.lds_size);
         self.set("private_segment_fixed_size", 32, 32, resources.scratch);
-        self.set("kernarg_size", 64, 32, kernarg.next_multiple_of(4));
+        self.set("kernarg_size", 64, 32, self.kernarg_size);
     }
 
     fn add_arguments(&mut self, function: &Function, resources: &Resources) {

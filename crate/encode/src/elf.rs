@@ -2,6 +2,7 @@
 
 use crate::descriptor::ENTRY_OFFSET;
 use crate::layout::{NOP, Relocation};
+use crate::metadata::Node;
 use crate::program::{Binding, Home, Program, visibility};
 use rustc_hash::FxHashMap;
 use wavemir_isa::{Feature, Os, Target, feature};
@@ -9,12 +10,14 @@ use wavemir_isa::{Feature, Os, Target, feature};
 const HEADER_SIZE: usize = 64;
 const ENTRY_SIZE: u64 = 24;
 const MACHINE_AMDGPU: u64 = 224;
+const METADATA_NOTE: u64 = 32;
 
 // Kinds of section, and their flags.
 const PROGRAM_BITS: u32 = 1;
 const SYMBOLS: u32 = 2;
 const STRINGS: u32 = 3;
 const RELOCATIONS: u32 = 4;
+const NOTE: u32 = 7;
 const NO_BITS: u32 = 8;
 const WRITE: u64 = 1;
 const ALLOCATE: u64 = 2;
@@ -123,8 +126,20 @@ pub(crate) fn write(program: &Program<'_>) -> Vec<u8> {
             size: 0,
         });
     }
+    file.sections.extend(Node::of(program).map(|metadata| note(&metadata)));
     file.add_tables();
     file.finish(program)
+}
+
+fn note(metadata: &Node) -> Section {
+    const OWNER: &[u8] = b"AMDGPU\0";
+    let (mut section, mut body) = (Section::new(".note", NOTE, ALLOCATE, 4), Vec::new());
+    metadata.write_message_pack(&mut body);
+    put(&mut section.bytes, &[(OWNER.len() as u64, 4), (body.len() as u64, 4), (METADATA_NOTE, 4)]);
+    for part in [OWNER, &body] {
+        section.append(part, part.len().next_multiple_of(4) as u64, 4);
+    }
+    section
 }
 
 struct File {

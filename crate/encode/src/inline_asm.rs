@@ -57,3 +57,8 @@ pub(crate) fn statements(text: &str) -> impl Iterator<Item = &str> {
         .map(str::trim)
         .filter(|line| !line.is_empty() && !line.starts_with(';') && !line.starts_with("//"))
 }
+
+/// The size of a `.space` directive, which tests use to push a branch out of reach.
+pub(crate) fn space(statement: &str) -> Option<u32> {
+    statement.strip_prefix(".space")?.trim().parse().ok()
+}

@@ -9,6 +9,8 @@ use wavemir_mir::{BlockId, Diagnostic, Function, InstId, TargetFlag};
 pub(crate) const NOP: [u8; 4] = 0xbf80_0000u32.to_le_bytes();
 /// A page. Beyond this, padding would only be a way to exhaust memory.
 pub(crate) const MAX_ALIGNMENT: u64 = 4096;
+/// `.space` is honoured only this far into a section.
+const MAX_BLANK_CODE: u64 = 64 << 20;
 /// A branch over this many words misbehaves on GFX10.1.
 const FAULTY_BRANCH_OFFSET: i64 = 0x3f;
 
@@ -53,11 +55,16 @@ impl<'a> Layout<'a> {
     /// Places the function at the first suitable address from `free`.
     pub fn new(encoder: &'a Encoder, function: &'a Function, number: usize, free: u64) -> Self {
         let lowering = Lowering { encoder, function, number };
-        let mut problems = Vec::new();
+        let (mut problems, mut blank_budget) = (Vec::new(), MAX_BLANK_CODE.saturating_sub(free));
         let insts = function.all_insts().map(|id| {
             let lowered = lowering.lower(id).map_err(|problem| problems.push(problem)).ok();
             let size = match &lowered {
                 Some(Lowered::Code(real, _)) => encoder.size(real) as u64,
+                Some(Lowered::InlineAsm(text)) => {
+                    let size = blank_size(text).filter(|&size| size <= blank_budget).unwrap_or(0);
+                    blank_budget -= size;
+                    size
+                }
                 _ => 0,
             };
             Placed { id, lowered, address: 0, size }
@@ -151,7 +158,10 @@ impl<'a> Layout<'a> {
                         self.resolve(placed, real, reference, program_counter);
                     }
                 }
-                Some(Lowered::InlineAsm(text)) if inline_asm::statements(text).next().is_some() => {
+                Some(Lowered::InlineAsm(text)) if blank_size(text) == Some(placed.size) => {
+                    self.write(placed.address, &vec![0; placed.size as usize]);
+                }
+                Some(Lowered::InlineAsm(_)) => {
                     let problem = Diagnostic::error(
                         "inline-asm",
                         placed.id,
@@ -229,6 +239,12 @@ impl<'a> Layout<'a> {
             }
         }
     }
+}
+
+/// The size of inline assembly that has nothing but comments and whole words of `.space`.
+fn blank_size(text: &str) -> Option<u64> {
+    let sizes = inline_asm::statements(text).map(|line| inline_asm::space(line).map(u64::from));
+    sizes.sum::<Option<u64>>().filter(|size| size.is_multiple_of(4))
 }
 
 /// A branch counts from the word after it.

@@ -14,6 +14,7 @@ mod layout;
 mod limits;
 mod listing;
 mod lower;
+mod metadata;
 mod occupancy;
 mod program;
 mod resources;

@@ -3,8 +3,8 @@
 use crate::layout::Layout;
 use crate::lower::{Lowered, Lowering, Reference};
 use crate::{Bytes, Encoder, Field, RealInst, inline_asm};
-use wavemir_isa::op;
-use wavemir_mir::{Diagnostic, Function, InstId};
+use wavemir_isa::{feature, op};
+use wavemir_mir::{Diagnostic, Function, InstId, Operand};
 
 /// One encoded instruction.
 #[derive(Clone, Debug)]
@@ -53,12 +53,25 @@ impl Encoder {
     }
 
     /// One instruction alone, so a branch has the offset 0. The encoder's target need not be the
-    /// function's: this is how an instruction is shown on another generation.
-    pub fn describe(&self, function: &Function, inst: InstId) -> Emitted {
-        match (Lowering { encoder: self, function, number: 0 }).lower(inst) {
-            Ok(lowered) => self.emitted(&lowered, None),
-            Err(problem) => Emitted::Missing(problem),
-        }
+    /// function's: this is how an instruction is shown on another generation. Unlike llc, it refuses
+    /// an opcode that the GPU lacks and an immediate that does not fit.
+    pub fn describe(&self, function: &Function, id: InstId) -> Emitted {
+        let (inst, gpu) = (&function[id], self.gpu.name);
+        let lowered = match (Lowering { encoder: self, function, number: 0 }).lower(id) {
+            Ok(lowered) => lowered,
+            Err(problem) => return Emitted::Missing(problem),
+        };
+        let overflows = |(index, operand): (usize, &Operand)| {
+            operand.imm().filter(|&value| {
+                self.field_range(inst.opcode, index).is_some_and(|range| !range.contains(value))
+            })
+        };
+        let message = match inst.explicit().iter().enumerate().find_map(overflows) {
+            _ if !self.has_opcode(inst.opcode) => format!("{gpu} has no `{}`", inst.opcode),
+            Some(value) => format!("{value} does not fit its field on {gpu}"),
+            None => return self.emitted(&lowered, None),
+        };
+        Emitted::Missing(Diagnostic::error("no-encoding", id, message))
     }
 
     /// The named fields of an instruction that this encoder listed or described.
@@ -71,20 +84,14 @@ impl Encoder {
         match (Lowering { encoder: self, function, number: 0 }).lower(inst) {
             Ok(Lowered::Code(real, reference)) => {
                 let may_be_padded = matches!(reference, Some(Reference::Branch(_)))
-                    && self.target.has(wavemir_isa::feature::OFFSET_3F_BUG);
+                    && self.target.has(feature::OFFSET_3F_BUG);
                 self.size(&real) as u32 + if may_be_padded { 4 } else { 0 }
             }
             Ok(Lowered::InlineAsm(text)) => {
-                let longest = if self.target.has(wavemir_isa::feature::NSA_ENCODING) {
-                    LONGEST_INSTRUCTION
-                } else {
-                    8
-                };
-                let size = |line: &str| {
-                    line.strip_prefix(".space").and_then(|count| count.trim().parse().ok())
-                };
+                let longest =
+                    if self.target.has(feature::NSA_ENCODING) { LONGEST_INSTRUCTION } else { 8 };
                 inline_asm::statements(&text)
-                    .map(|line| size(line).unwrap_or(longest))
+                    .map(|line| inline_asm::space(line).unwrap_or(longest))
                     .fold(0, u32::saturating_add)
             }
             Ok(Lowered::Comment(_)) => 0,

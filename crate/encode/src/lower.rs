@@ -171,7 +171,11 @@ pub(crate) fn quoted(name: &str) -> String {
     if !name.is_empty() && name.chars().all(is_plain) {
         return name.into();
     }
-    format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+    format!("\"{}\"", escaped(name))
+}
+
+pub(crate) fn escaped(text: &str) -> String {
+    text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
 }
 
 fn symbol(name: String, flag: TargetFlag, offset: i64) -> (Value, Reference) {

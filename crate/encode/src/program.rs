@@ -104,6 +104,20 @@ impl Program<'_> {
         self.ir.global(symbol).map(|global| &global.keywords).or_else(of_function)
     }
 
+    /// The triple and the GPU, with the features that were chosen and that code must agree on.
+    pub fn target_id(&self) -> String {
+        let target = &self.encoder.target;
+        let mut id = format!("amdgcn-amd-amdhsa--{}", self.encoder.gpu.name);
+        for (support, setting) in
+            [(feature::SRAMECC_SUPPORT, feature::SRAMECC), (feature::XNACK_SUPPORT, feature::XNACK)]
+        {
+            if let Some(on) = target.choice(setting).filter(|_| target.has(support)) {
+                id += &format!(":{setting}{}", if on { '+' } else { '-' });
+            }
+        }
+        id
+    }
+
     /// The symbols that are used and not defined, in order of first use.
     pub fn undefined_symbols(&self) -> Vec<&str> {
         let defined = self

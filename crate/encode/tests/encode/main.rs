@@ -1,2 +1,3 @@
 mod instructions;
+mod modules;
 mod samples;

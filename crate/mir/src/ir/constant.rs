@@ -28,13 +28,8 @@ impl IrModule {
     /// One for each of `globals`. `None` for a declaration, and for what is not understood, such
     /// as a constant expression.
     pub fn initial_values(&self) -> impl Iterator<Item = Option<InitialValue>> {
-        let mut types = Types::default();
-        for line in self.text.lines().map(str::trim).filter(|line| line.starts_with('%')) {
-            if let Some((name, body)) = line.split_once(" = type ") {
-                types.define(name, body);
-            }
-        }
-        let mut reader = Reader { types, value: InitialValue::default(), budget: MAX_BYTES };
+        let mut reader =
+            Reader { types: Types::of(self), value: InitialValue::default(), budget: MAX_BYTES };
         self.globals.iter().map(move |global| reader.global(global))
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::pointer_space;
+use super::{IrFunction, IrModule, pointer_space};
 use crate::Element;
 use crate::parse::MAX_NESTING;
 use crate::parse::text::split_outside_brackets;
@@ -16,7 +16,55 @@ pub(super) struct Types<'a> {
     known: FxHashMap<&'a str, Option<Layout>>,
 }
 
+/// How a kernel's parameter lies in its argument segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ParameterLayout {
+    pub size: u64,
+    pub alignment: u64,
+    /// Its `align` attribute, which is about what it points to.
+    pub stated_alignment: Option<u64>,
+    /// Of a pointer that is passed as such, and not `byref`.
+    pub address_space: Option<u32>,
+}
+
+impl IrModule {
+    /// It ends early at a type that is not understood, or is larger than 4 GiB.
+    pub fn parameter_layouts<'a>(
+        &'a self,
+        function: &'a IrFunction,
+    ) -> impl Iterator<Item = ParameterLayout> {
+        let mut types = Types::of(self);
+        function.parameters.iter().map_while(move |parameter| {
+            let inside = parameter
+                .split_once("byref(")
+                .and_then(|(_, rest)| split_outside_brackets(rest, b')').next());
+            let (size, natural) = types.size_and_alignment(inside.unwrap_or(parameter))?;
+            let stated_alignment = parameter
+                .split_once(" align ")
+                .and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+            let address_space = pointer_space(parameter)
+                .filter(|_| inside.is_none() && parameter.starts_with("ptr"));
+            let alignment: u64 = inside.and(stated_alignment).unwrap_or(natural).max(1);
+            (size.max(alignment) <= u32::MAX.into()).then_some(ParameterLayout {
+                size,
+                alignment,
+                stated_alignment,
+                address_space,
+            })
+        })
+    }
+}
+
 impl<'a> Types<'a> {
+    pub fn of(module: &'a IrModule) -> Self {
+        let mut types = Self::default();
+        let lines = module.text.lines().map(str::trim).filter(|line| line.starts_with('%'));
+        lines
+            .filter_map(|line| line.split_once(" = type "))
+            .for_each(|(name, body)| types.define(name, body));
+        types
+    }
+
     pub fn define(&mut self, name: &'a str, body: &'a str) {
         self.bodies.insert(name, body);
     }
