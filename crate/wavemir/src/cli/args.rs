@@ -67,6 +67,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "check_passes")]
     pub launch: Option<PathBuf>,
 
+    /// Print the time of reading, of each pass and of writing to standard error
+    #[arg(long)]
+    pub time_passes: bool,
+
     /// Fail on warnings too
     #[arg(long = "Werror")]
     pub warnings_are_errors: bool,

@@ -8,6 +8,7 @@ use super::args::{Args, FileType, TargetArgs};
 use super::check::PassCheck;
 use super::render::{Reporter, log};
 use super::run::read_launch;
+use super::stopwatch::Stopwatch;
 use super::{Failure, explain, files};
 use crate::driver::{self, Step};
 use crate::input::{self, Input};
@@ -46,7 +47,9 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
         );
         return explain::json(&report, args.output.as_deref(), args.warnings_are_errors);
     }
+    let mut stopwatch = Stopwatch::start();
     let (source, mut module) = load(args.input.as_deref(), &args.target, reporter)?;
+    stopwatch.lap("read");
     if args.explain {
         explain::explain(source.text.original(), &args.passes.options(&args.target)?);
     }
@@ -56,6 +59,7 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
         args.check_passes.then(|| PassCheck::new(&module.functions, launch)).transpose()?;
     for function in &mut module.functions {
         driver::run(function, &plan, &mut |mut step| {
+            stopwatch.lap(step.pass.map_or("verify", |pass| pass.name));
             if let Some(pass) = step.pass.filter(|_| args.print_after_all) {
                 let mut dump = format!("# *** IR Dump After {0} ({0}) ***:\n", pass.name);
                 print::write_function(step.function, options, &mut dump, None);
@@ -88,6 +92,10 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
         })?
     };
     files::write(args.output.as_deref(), &output)?;
+    stopwatch.lap("write");
+    if args.time_passes {
+        log(&stopwatch.table());
+    }
     // The process is about to end, and freeing each instruction would only delay that.
     std::mem::forget(module);
     Ok(())

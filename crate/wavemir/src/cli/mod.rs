@@ -7,6 +7,7 @@ mod explain;
 mod files;
 mod reduce;
 mod render;
+mod stopwatch;
 mod run;
 
 use std::process::ExitCode;

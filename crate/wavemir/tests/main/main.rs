@@ -7,3 +7,6 @@ mod input;
 mod library;
 mod reduce;
 mod views;
+mod allocation_checker;
+mod pipeline;
+mod programs;

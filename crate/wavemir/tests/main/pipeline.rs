@@ -1,0 +1,100 @@
+//! The whole pipeline, on random kernels and on the examples.
+
+use wavemir_isa::{PhysReg, op};
+use wavemir_mir::parse::{TargetChoice, parse};
+use wavemir_mir::{Function, Reason, print};
+use wavemir_passes::{Context, find, pipeline};
+
+use crate::command::{mir_files, wavemir};
+use crate::{allocation_checker, programs};
+
+const SEEDS: std::ops::Range<u64> = 0..24;
+
+/// `WAVEMIR_SEEDS=1000` makes the run longer.
+fn seeds() -> std::ops::Range<u64> {
+    std::env::var("WAVEMIR_SEEDS").map_or(SEEDS, |count| 0..count.parse().unwrap())
+}
+
+/// Each function just before and just after allocation.
+fn around_allocation(text: &str) -> Vec<(Function, Function)> {
+    let parsed = parse(text, &TargetChoice::named("gfx900"));
+    assert_eq!(parsed.diagnostics, []);
+    let allocate = |mut before: Function| {
+        let mut context = Context::default();
+        for pass in pipeline().into_iter().take_while(|pass| pass.name != "allocate-registers") {
+            pass.run(&mut before, &mut context).unwrap();
+        }
+        let mut after = before.clone();
+        find("allocate-registers").unwrap().run(&mut after, &mut context).unwrap();
+        (before, after)
+    };
+    parsed.module.functions.into_iter().map(allocate).collect()
+}
+
+#[test]
+fn the_checker_accepts_every_allocation() {
+    let examples = mir_files("examples/kernels").into_iter().map(|path| (path.display().to_string(), std::fs::read_to_string(path).unwrap()));
+    let (mut scalar_spills, mut vector_spills) = (0, 0);
+    for (name, text) in examples.chain(seeds().map(|seed| (format!("seed {seed}"), programs::kernel(seed)))) {
+        for (before, after) in around_allocation(&text) {
+            assert_eq!(allocation_checker::faults(&before, &after), [""; 0], "{name}");
+            scalar_spills += usize::from(after.info.has_spilled_sgprs);
+            vector_spills += usize::from(after.info.has_spilled_vgprs);
+        }
+    }
+    assert!(scalar_spills > 1 && vector_spills > 1, "the kernels must spill: {scalar_spills}, {vector_spills}");
+}
+
+#[test]
+fn the_checker_rejects_a_wrong_register_and_a_lost_store() {
+    const SABOTAGE: Reason = Reason::new("sabotage", "A test broke it.");
+    let spilling = |seed| Some(around_allocation(&programs::kernel(seed)).remove(0)).filter(|(_, after)| after.info.has_spilled_vgprs);
+    let (before, after) = SEEDS.into_iter().find_map(spilling).unwrap();
+
+    let mut moved = after.clone();
+    let store = moved.all_insts().find(|&inst| moved[inst].opcode == op::GLOBAL_STORE_DWORD_SADDR).unwrap();
+    moved.edit(&SABOTAGE).set_reg(store.at(1), PhysReg::vgpr(200));
+    assert_eq!(allocation_checker::faults(&before, &moved).len(), 1);
+
+    let mut lost = after;
+    let spill = lost.all_insts().find(|&inst| lost[inst].opcode == op::BUFFER_STORE_DWORD_OFFEN).unwrap();
+    lost.edit(&SABOTAGE).erase(spill);
+    assert_ne!(allocation_checker::faults(&before, &lost).len(), 0);
+}
+
+#[test]
+fn final_code_computes_what_selected_code_does() {
+    let launch = format!("--launch={}", programs::LAUNCH);
+    for seed in seeds() {
+        let selected = programs::kernel(seed);
+        let compiled = wavemir(&["-mcpu=gfx900", "-verify-machineinstrs", "-Werror", "-stop-after=branch-relaxation"], &selected);
+        assert_eq!(compiled.status, 0, "seed {seed}: {}", compiled.err);
+        let [expected, got] = [&selected, &compiled.out].map(|text| wavemir(&["run", "-mcpu=gfx900", &launch], text));
+        assert_eq!((expected.status, got.status), (0, 0), "seed {seed}: {}{}", expected.err, got.err);
+        assert_eq!(expected.out, got.out, "seed {seed}");
+    }
+}
+
+#[test]
+fn printing_then_parsing_changes_nothing_at_any_stage() {
+    let choice = TargetChoice::named("gfx900");
+    let reread = |text: &str, options| {
+        let parsed = parse(text, &choice);
+        assert_eq!(parsed.diagnostics, [], "{text}");
+        print::module(&parsed.module, options)
+    };
+    for seed in SEEDS {
+        let mut module = parse(&programs::kernel(seed), &choice).module;
+        let passes = pipeline();
+        let count = programs::Random::new(seed).below(passes.len() + 1);
+        for function in &mut module.functions {
+            let mut context = Context::default();
+            passes[..count].iter().for_each(|pass| pass.run(function, &mut context).unwrap());
+            function.edit(&passes[0].summary).renumber_blocks();
+        }
+        let (full, simple) = (print::Options::default(), print::Options { simplify: true });
+        let text = print::module(&module, full);
+        assert_eq!(reread(&text, full), text, "seed {seed}");
+        assert_eq!(reread(&reread(&text, simple), full), text, "seed {seed}, simplified");
+    }
+}
