@@ -8,7 +8,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 use wavemir_isa::{PhysReg, RegClass, RegFile, Trait, reg};
 use wavemir_mir::analysis::{Loops, Segment};
-use wavemir_mir::{Function, IdSet, Reg, VReg};
+use wavemir_mir::{Function, IdSet, Operand, Reg, VReg};
 use wavemir_target::Reserved;
 
 use super::dwords::{self, Set};
@@ -54,6 +54,11 @@ impl<'a> Assigner<'a> {
             candidates: Vec::new(),
             weights: Default::default(),
         }
+    }
+
+    /// The physical registers that the code writes, with those assigned so far.
+    pub fn written(&self) -> Set {
+        Set::named_in(self.f, Operand::is_def).or(self.solution.homes.iter().map(|(_, &home)| home).collect())
     }
 
     pub fn finish(self) -> Solution {

@@ -2,14 +2,14 @@
 //! and a constant nowhere. Each instruction that names it gets a short-lived register instead.
 
 use smallvec::SmallVec;
-use wavemir_isa::{PhysReg, SubReg, Trait, class, op};
+use wavemir_isa::{SubReg, Trait, class, op};
 use wavemir_mir::{
     At, Cursor, Function, IdSet, InstId, NewInst, Operand, Reason, Reg, RegFlags, Site, VReg,
 };
 
 use super::{constants, dwords};
 use crate::Outcome;
-use crate::frame::{self, Layout};
+use crate::frame::{self, Lane, Lanes, Layout};
 
 const SPILT: Reason = Reason::new(
     "spilt",
@@ -23,20 +23,19 @@ const SET_AGAIN: Reason = Reason::new(
 /// Where one dword is kept.
 #[derive(Clone, Copy)]
 enum Cell {
-    Lane(PhysReg, u32),
+    Lane(Lane),
     Scratch(wavemir_mir::FrameIndex),
 }
 
 pub struct Spiller {
     pub temporaries: IdSet<VReg>,
     layout: Layout,
-    /// The VGPR being filled with SGPRs, and its next lane.
-    lanes: Option<(PhysReg, u32)>,
+    pub lanes: Lanes,
 }
 
 impl Spiller {
     pub fn new(f: &Function) -> Self {
-        Self { temporaries: IdSet::default(), layout: Layout::of(f), lanes: None }
+        Self { temporaries: IdSet::default(), layout: Layout::of(f), lanes: Lanes::of(f) }
     }
 
     pub fn spill(&mut self, f: &mut Cursor<'_>, reg: VReg) -> Outcome {
@@ -70,12 +69,7 @@ impl Spiller {
             return Ok(Cell::Scratch(self.layout.add_slot(f)));
         }
         f.info.has_spilled_sgprs = true;
-        let (vgpr, lane) = match self.lanes.filter(|&(_, lane)| lane < f.target.wave_size()) {
-            Some(next) => next,
-            None => (frame::reserve_lane_register(f)?, 0),
-        };
-        self.lanes = Some((vgpr, lane + 1));
-        Ok(Cell::Lane(vgpr, lane))
+        self.lanes.take(f).map(Cell::Lane)
     }
 
     fn temporary(&mut self, f: &mut Cursor<'_>, class: wavemir_isa::RegClass) -> VReg {
@@ -152,7 +146,7 @@ impl Spiller {
     /// Fetches into a definition, or stores a use.
     fn transfer(&mut self, f: &mut Cursor<'_>, at: At, value: Operand, cell: Cell) {
         let new = match cell {
-            Cell::Lane(vgpr, lane) => frame::lane_access(value, vgpr, lane),
+            Cell::Lane(lane) => frame::lane_access(value, lane),
             Cell::Scratch(slot) if self.layout.is_in_reach(slot, 0) => {
                 frame::slot_access(f, value, slot, None)
             }

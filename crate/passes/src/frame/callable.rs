@@ -4,7 +4,6 @@
 //! the frame. A function that calls keeps its base in the frame pointer; a leaf uses the stack pointer.
 
 use wavemir_isa::{PhysReg, RegFile, Trait, op, reg};
-use wavemir_mir::header::ObjectKind;
 use wavemir_mir::ir::CallingConv;
 use wavemir_mir::{
     At, Cursor, Diagnostic, FrameIndex, Function, InstId, NewInst, Operand, Place, Reason, RegFlags,
@@ -13,7 +12,7 @@ use wavemir_target::Reserved;
 
 use super::layout::REACH;
 use super::{
-    Layout, callee_saved, has_calls, lane_access, reserve_lane_register, return_address,
+    Layout, callee_saved, has_calls, lane_access, Lane, Lanes, is_dynamic, return_address,
     slot_memory, stack_bytes, unsupported,
 };
 use crate::allocation::dwords::{self, Set};
@@ -27,7 +26,7 @@ const STACK_ALIGNMENT: u64 = 16;
 
 struct Frame<'a> {
     layout: &'a Layout,
-    sgprs: Vec<(PhysReg, PhysReg, u32)>,
+    sgprs: Vec<(PhysReg, Lane)>,
     vgprs: Vec<(PhysReg, FrameIndex)>,
     lane_vgprs: Vec<(PhysReg, FrameIndex)>,
     /// Bytes of the wave that the stack pointer moves by, if the function has a frame pointer.
@@ -38,14 +37,9 @@ struct Frame<'a> {
 
 /// Gives the register that the frame starts at.
 pub fn lower(f: &mut Cursor<'_>, layout: &mut Layout) -> Result<PhysReg, Diagnostic> {
-    let is_dynamic =
-        f.frame.objects().any(|object| f.frame[object].kind == ObjectKind::VariableSized);
     let realigns = layout.alignment > STACK_ALIGNMENT;
-    if realigns && (is_dynamic || f.frame.objects().any(|object| f.frame.is_fixed(object))) {
-        return Err(unsupported(
-            Place::Whole,
-            "an over-aligned frame that also has stack arguments or a dynamic size",
-        ));
+    if realigns && (is_dynamic(f) || f.frame.objects().any(|object| f.frame.is_fixed(object))) {
+        return Err(unsupported(Place::Whole, "an over-aligned frame that also has stack arguments or a dynamic size"));
     }
     if !matches!(f.ir.calling_conv, CallingConv::C | CallingConv::Gfx) {
         let error = unsupported(Place::Whole, "this calling convention in a callable function");
@@ -53,7 +47,7 @@ pub fn lower(f: &mut Cursor<'_>, layout: &mut Layout) -> Result<PhysReg, Diagnos
             "a kernel or shader needs `isEntryFunction: true` in `machineFunctionInfo`",
         ));
     }
-    let has_pointer = has_calls(f) || is_dynamic || realigns || f.frame.info.is_frame_address_taken;
+    let has_pointer = has_frame_pointer(f);
     let frame = plan(f, layout, has_pointer, realigns)?;
     let exits: Vec<InstId> = f
         .blocks()
@@ -81,26 +75,36 @@ pub fn lower(f: &mut Cursor<'_>, layout: &mut Layout) -> Result<PhysReg, Diagnos
     Ok(if has_pointer { f.info.frame_pointer } else { f.info.stack_pointer })
 }
 
+fn has_frame_pointer(f: &Function) -> bool {
+    has_calls(f) || is_dynamic(f) || Layout::of(f).alignment > STACK_ALIGNMENT || f.frame.info.is_frame_address_taken
+}
+
+/// Those of the written registers that the caller expects back, but for the frame's own.
+fn to_save(f: &Function, mut written: Set) -> impl Iterator<Item = PhysReg> + use<> {
+    [f.info.stack_pointer, f.info.frame_pointer].iter().chain(&f.info.wwm_reserved).for_each(|&reg| written.remove(dwords::of(reg)));
+    let preserved = callee_saved(f).or([return_address()].into_iter().collect());
+    written.iter().filter(move |&dword| preserved.has(dword)).map(dwords::register)
+}
+
+/// The SGPRs that the prologue will put in lanes, if the function writes these registers.
+pub fn sgprs_to_save(f: &Function, written: Set) -> Vec<PhysReg> {
+    if f.info.is_entry {
+        return Vec::new();
+    }
+    to_save(f, written).filter(|reg| reg.file() == RegFile::Sgpr).chain(has_frame_pointer(f).then_some(f.info.frame_pointer)).collect()
+}
+
 fn plan<'a>(
     f: &mut Cursor<'_>,
     layout: &'a mut Layout,
     has_pointer: bool,
     realigns: bool,
 ) -> Result<Frame<'a>, Diagnostic> {
-    let mut written = Set::named_in(f, Operand::is_def);
-    [f.info.stack_pointer, f.info.frame_pointer]
-        .iter()
-        .chain(&f.info.wwm_reserved)
-        .for_each(|&reg| written.remove(dwords::of(reg)));
-    let preserved = callee_saved(f).or([return_address()].into_iter().collect());
-    let saved = written.iter().filter(|&dword| preserved.has(dword)).map(dwords::register);
-    let (vgprs, mut sgprs): (Vec<_>, Vec<_>) = saved.partition(|reg| reg.file() == RegFile::Vgpr);
-    sgprs.extend(has_pointer.then_some(f.info.frame_pointer));
-    let mut lanes = Vec::new();
-    for group in sgprs.chunks(f.target.wave_size() as usize) {
-        let vgpr = reserve_lane_register(f)?;
-        lanes.extend(group.iter().zip(0..).map(|(&sgpr, lane)| (sgpr, vgpr, lane)));
+    let (written, mut free, mut lanes) = (Set::named_in(f, Operand::is_def), Lanes::of(f), Vec::new());
+    for sgpr in sgprs_to_save(f, written) {
+        lanes.push((sgpr, free.take(f)?));
     }
+    let vgprs: Vec<_> = to_save(f, written).filter(|reg| reg.file() == RegFile::Vgpr).collect();
     let vgprs = vgprs.into_iter().map(|vgpr| (vgpr, layout.add_slot(f))).collect();
     let lane_vgprs: Vec<_> =
         f.info.wwm_reserved.clone().into_iter().map(|vgpr| (vgpr, layout.add_slot(f))).collect();
@@ -193,7 +197,7 @@ impl Frame<'_> {
         code.extend(
             self.sgprs
                 .iter()
-                .map(|&(sgpr, vgpr, lane)| lane_access(Operand::read(sgpr), vgpr, lane)),
+                .map(|&(sgpr, lane)| lane_access(Operand::read(sgpr), lane)),
         );
         if let Some(growth) = self.growth {
             match self.realignment {
@@ -219,7 +223,7 @@ impl Frame<'_> {
         code.extend(
             self.sgprs
                 .iter()
-                .map(|&(sgpr, vgpr, lane)| lane_access(Operand::write(sgpr), vgpr, lane)),
+                .map(|&(sgpr, lane)| lane_access(Operand::write(sgpr), lane)),
         );
         code.extend(self.transfer_lane_vgprs(f, true, spare)?);
         Ok(code)

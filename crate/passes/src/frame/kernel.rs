@@ -1,10 +1,10 @@
 //! The prologue of an entry function: it points the wave at its own part of scratch memory.
 
 use wavemir_isa::{Generation, Os, PhysReg, RegFile, op, reg};
-use wavemir_mir::header::{Argument, ObjectKind};
+use wavemir_mir::header::Argument;
 use wavemir_mir::{At, BlockId, Cursor, Diagnostic, NewInst, Place, Reason, Value};
 
-use super::{Layout, has_calls, stack_bytes, unsupported};
+use super::{Layout, has_calls, is_dynamic, stack_bytes, unsupported};
 use crate::Outcome;
 
 const SCRATCH_SET_UP: Reason = Reason::new(
@@ -13,8 +13,7 @@ const SCRATCH_SET_UP: Reason = Reason::new(
 );
 
 pub fn lower(f: &mut Cursor<'_>, layout: &Layout) -> Outcome {
-    let grows = has_calls(f)
-        || f.frame.objects().any(|object| f.frame[object].kind == ObjectKind::VariableSized);
+    let grows = has_calls(f) || is_dynamic(f);
     let size = if grows { layout.size.next_multiple_of(16) } else { layout.size };
     let wave_bytes = stack_bytes(f, size)?;
     f.frame.info.stack_size = size;

@@ -7,19 +7,22 @@
 mod addresses;
 mod callable;
 mod kernel;
+mod lanes;
 mod layout;
 
 pub use addresses::prepare;
+pub use callable::sgprs_to_save;
+pub use lanes::{Lane, Lanes, lane_access};
 pub use layout::Layout;
 use wavemir_isa::{Kind, PhysReg, RegFile, Trait, mask, op, reg};
+use wavemir_mir::header::ObjectKind;
 use wavemir_mir::ir::CallingConv;
 use wavemir_mir::{
     Cursor, Diagnostic, FrameIndex, Function, MemFlags, MemOperand, NewInst, Operand, Place,
     Pointer, Type, VReg, Value, address_space,
 };
-use wavemir_target::Reserved;
 
-use crate::allocation::dwords::{self, Set};
+use crate::allocation::dwords::Set;
 use crate::{Context, Outcome};
 
 pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
@@ -78,50 +81,13 @@ pub fn callee_saved(f: &Function) -> Set {
     if f.info.is_entry { Set::default() } else { Set::matching(|reg| mask.preserves(reg)) }
 }
 
+fn is_dynamic(f: &Function) -> bool {
+    f.frame.objects().any(|object| f.frame[object].kind == ObjectKind::VariableSized)
+}
+
 /// Tail calls do not count.
 fn has_calls(f: &Function) -> bool {
     f.all_insts().any(|inst| f[inst].has(Trait::CALL) && !f[inst].has(Trait::RETURN))
-}
-
-/// Sets aside a VGPR whose lanes will hold SGPRs: one that the code never names and no call overwrites.
-pub fn reserve_lane_register(f: &mut Cursor<'_>) -> Result<PhysReg, Diagnostic> {
-    let (mut busy, reserved, mut clobbers) =
-        (Set::named_in(f, |_| true), Reserved::of(f), dwords::Clobbers::default());
-    busy = busy.or(f
-        .blocks()
-        .flat_map(|block| &f[block].live_ins)
-        .map(|live_in| live_in.reg)
-        .collect());
-    for mask in f
-        .all_insts()
-        .filter(|&inst| !f[inst].has(Trait::RETURN))
-        .flat_map(|inst| &f[inst].operands)
-        .filter(|operand| operand.is_mask())
-    {
-        busy = busy.or(clobbers.of(f, mask));
-    }
-    let free = (0..reserved.budget.vgprs)
-        .map(PhysReg::vgpr)
-        .find(|&vgpr| !busy.overlaps(vgpr) && !reserved.contains(vgpr));
-    let vgpr = free.ok_or_else(|| {
-        Diagnostic::error("out-of-registers", Place::Whole, "no VGPR is free to hold spilt SGPRs")
-    })?;
-    f.info.wwm_reserved.push(vgpr);
-    Ok(vgpr)
-}
-
-/// Fetches a definition from a lane of a VGPR, or stores a use there.
-pub fn lane_access(value: Operand, vgpr: PhysReg, lane: u32) -> NewInst {
-    match value.is_def() {
-        true => {
-            NewInst::new(op::SI_RESTORE_S32_FROM_VGPR).operand(value).reg(vgpr).imm(lane.into())
-        }
-        false => NewInst::new(op::SI_SPILL_S32_TO_VGPR)
-            .def(vgpr)
-            .operand(value)
-            .imm(lane.into())
-            .reg(vgpr),
-    }
 }
 
 fn slot_memory(value: &Operand, slot: FrameIndex) -> MemOperand {

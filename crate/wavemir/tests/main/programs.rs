@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use proptest::prelude::RngCore;
+use proptest::prelude::Rng;
 
 const EXEC_SCC: &str = "implicit-def dead $exec, implicit-def dead $scc, implicit $exec";
 
