@@ -100,6 +100,9 @@ pub struct Function {
     pub custom_masks: Vec<Vec<PhysReg>>,
     /// Where its name was read.
     pub span: Span,
+    /// The number that each virtual register has in the input, where reading renumbers them.
+    /// Messages use these until the list is cleared; printed functions never do.
+    pub written_numbers: Vec<u32>,
     /// Set it to `Some` to record edits.
     pub journal: Option<Vec<JournalEntry>>,
     pub(crate) insts: Vec<Inst>,
@@ -156,6 +159,7 @@ impl Function {
             other_entries: Vec::new(),
             custom_masks: Vec::new(),
             span: Span::default(),
+            written_numbers: Vec::new(),
             journal: None,
             insts: Vec::new(),
             blocks: Vec::new(),

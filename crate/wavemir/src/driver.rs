@@ -42,6 +42,7 @@ pub fn run_while(
         observe(Step { pass, function, diagnostics }).is_continue() && is_sound
     };
     let faults = verify(function, plan, &context);
+    function.written_numbers = Vec::new();
     report(None, function, faults)
         && plan.passes.iter().all(|&pass| {
             let faults = match pass.run(function, &mut context) {

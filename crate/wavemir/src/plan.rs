@@ -105,7 +105,7 @@ fn position(passes: &[&'static Pass], point: Point<'_>) -> Result<usize> {
     let count = runs.clone().count();
     let found = run.parse().ok().and_then(|run| runs.nth(run)).ok_or_else(|| {
         let message =
-            format!("`{text}` is no point of the pipeline, which runs {name} {count} times");
+            format!("`{text}` is no point of the pipeline, where {name} has {count} run(s)");
         Diagnostic::error("usage", Place::Whole, message)
             .with_help("runs count from 0; `-run-pass` runs any pass alone")
     })?;

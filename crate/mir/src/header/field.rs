@@ -50,7 +50,11 @@ pub(crate) fn read_fields(fields: &mut dyn Fields, yaml: &mut Yaml<'_>) -> Resul
 
 pub(crate) fn write_fields(fields: &dyn Fields, out: &mut String, indent: usize, simplify: bool) {
     fields.each(&mut |key, field, is_default| {
-        if !key.is_empty() && (!is_default || !simplify && field.is_shown_by_default()) {
+        // These would be inferred if absent, so their defaults must be stated.
+        let is_inferred = matches!(key, "noPhis" | "isSSA" | "noVRegs");
+        if !key.is_empty()
+            && (!is_default || is_inferred || !simplify && field.is_shown_by_default())
+        {
             field.write_entry(out, key, indent, simplify);
         }
     });

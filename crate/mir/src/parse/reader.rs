@@ -79,6 +79,7 @@ impl<'a, 'r> Reader<'a, 'r> {
         if reg == fresh {
             self.f.add_vreg(RegKind::Generic);
             self.f.vregs[reg.index()].name = (!is_numbered).then(|| self.f.intern(name));
+            self.f.written_numbers.push(name.parse().unwrap_or(0));
             self.mentions.push((span, false));
         }
         Ok(reg)

@@ -75,7 +75,7 @@ fn write_list<T>(
 
 fn write_quoted_reg(f: &Function, reg: Option<Reg>, out: &mut String) {
     out.push('\'');
-    reg.into_iter().for_each(|reg| write_reg(f, reg, out));
+    reg.into_iter().for_each(|reg| write_reg(f, reg, &[], out));
     out.push('\'');
 }
 

@@ -14,15 +14,17 @@ use crate::{
 struct Printer<'a> {
     f: &'a Function,
     inst: &'a Inst,
+    /// Numbers to show for virtual registers, in place of their own.
+    numbers: &'a [u32],
     /// Ties are shown only if they are not the opcode's own.
     shows_ties: bool,
     /// The generic types shown so far, a bit each.
     shown_types: u8,
 }
 
-pub fn write_inst(f: &Function, id: InstId, out: &mut String) {
+pub fn write_inst(f: &Function, id: InstId, numbers: &[u32], out: &mut String) {
     let inst = &f[id];
-    let mut printer = Printer::new(f, inst);
+    let mut printer = Printer::new(f, inst, numbers);
     let results = leading_defs(inst);
     for index in 0..results {
         printer.operand(index, true, out);
@@ -58,7 +60,11 @@ pub fn write_inst(f: &Function, id: InstId, out: &mut String) {
 
 pub fn write_lone_operand(f: &Function, site: Site, out: &mut String) {
     let inst = &f[site.inst];
-    Printer::new(f, inst).operand(site.index, site.index < leading_defs(inst), out);
+    Printer::new(f, inst, &f.written_numbers).operand(
+        site.index,
+        site.index < leading_defs(inst),
+        out,
+    );
 }
 
 fn leading_defs(inst: &Inst) -> usize {
@@ -66,13 +72,13 @@ fn leading_defs(inst: &Inst) -> usize {
 }
 
 impl<'a> Printer<'a> {
-    fn new(f: &'a Function, inst: &'a Inst) -> Self {
+    fn new(f: &'a Function, inst: &'a Inst, numbers: &'a [u32]) -> Self {
         let mut declared = inst.opcode.operands();
         let shows_ties = inst.operands.iter().any(|operand| {
             let info = declared.next();
             operand.is_use() && operand.tied_to() != info.and_then(|info| info.tied_to())
         });
-        Self { f, inst, shows_ties, shown_types: 0 }
+        Self { f, inst, numbers, shows_ties, shown_types: 0 }
     }
 
     fn operand(&mut self, index: usize, is_result: bool, out: &mut String) {
@@ -84,7 +90,7 @@ impl<'a> Printer<'a> {
         match operand.value() {
             Value::Reg(reg) => {
                 self.flags(operand, is_result, out);
-                write_reg(f, reg, out);
+                write_reg(f, reg, self.numbers, out);
                 if operand.sub.is_part() {
                     out.push('.');
                     out.push_str(operand.sub.name());

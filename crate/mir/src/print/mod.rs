@@ -58,7 +58,7 @@ pub fn body(f: &Function) -> String {
 
 pub fn inst(f: &Function, id: InstId) -> String {
     let mut out = String::new();
-    inst::write_inst(f, id, &mut out);
+    inst::write_inst(f, id, &f.written_numbers, &mut out);
     out
 }
 
@@ -72,7 +72,7 @@ pub fn operand(f: &Function, site: Site) -> String {
 /// `%3`, `%name` or `$vcc`.
 pub fn reg(f: &Function, reg: impl Into<Reg>) -> String {
     let mut out = String::new();
-    write_reg(f, reg.into(), &mut out);
+    write_reg(f, reg.into(), &f.written_numbers, &mut out);
     out
 }
 
@@ -95,7 +95,7 @@ pub fn write_body(f: &Function, options: Options, out: &mut String, mut spans: O
             let is_bundled = f[id].is_bundled;
             out.push_str(if is_bundled { "      " } else { "    " });
             let start = out.len();
-            inst::write_inst(f, id, out);
+            inst::write_inst(f, id, &[], out);
             if let Some(spans) = &mut spans {
                 spans.insts[id] = Span::new(start, out.len());
             }
@@ -154,7 +154,7 @@ fn write_successors(f: &Function, id: BlockId, simplify: bool, out: &mut String)
 fn write_live_ins(f: &Function, block: BlockId, out: &mut String) {
     for (nth, live_in) in f[block].live_ins.iter().enumerate() {
         out.push_str(if nth == 0 { "    liveins: " } else { ", " });
-        write_reg(f, live_in.reg.into(), out);
+        write_reg(f, live_in.reg.into(), &[], out);
         if live_in.lanes != LaneMask::ALL {
             let _ = write!(out, ":0x{:016X}", live_in.lanes.0);
         }
@@ -170,7 +170,7 @@ fn push_number(out: &mut String, number: i64) {
 }
 
 #[inline]
-fn write_reg(f: &Function, reg: Reg, out: &mut String) {
+fn write_reg(f: &Function, reg: Reg, numbers: &[u32], out: &mut String) {
     match reg {
         Reg::Phys(reg) => {
             out.push('$');
@@ -180,7 +180,10 @@ fn write_reg(f: &Function, reg: Reg, out: &mut String) {
             out.push('%');
             match f[reg].name {
                 Some(name) => out.push_str(f.text(name)),
-                None => push_number(out, reg.index() as i64),
+                None => push_number(
+                    out,
+                    numbers.get(reg.index()).map_or(reg.index() as i64, |&n| n.into()),
+                ),
             }
         }
     }

@@ -58,7 +58,12 @@ impl<'a> Assigner<'a> {
 
     /// The physical registers that the code writes, with those assigned so far.
     pub fn written(&self) -> Set {
-        Set::named_in(self.f, Operand::is_def).or(self.solution.homes.iter().map(|(_, &home)| home).collect())
+        Set::named_in(self.f, Operand::is_def).or(self
+            .solution
+            .homes
+            .iter()
+            .map(|(_, &home)| home)
+            .collect())
     }
 
     pub fn finish(self) -> Solution {

@@ -45,7 +45,8 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
         let mut assigner = Assigner::new(f, &loops, &spiller.temporaries);
         let mut spilt = assigner.assign_all(true).map_err(|reg| out_of_registers(f, reg))?;
         // The prologue will need lanes for the SGPRs that it saves, before the VGPRs run out.
-        let saved = if spilt.is_empty() { frame::sgprs_to_save(f, assigner.written()).len() } else { 0 };
+        let saved =
+            if spilt.is_empty() { frame::sgprs_to_save(f, assigner.written()).len() } else { 0 };
         if saved > spiller.lanes.free_count() {
             spiller.lanes.ensure(f, saved)?;
             continue;

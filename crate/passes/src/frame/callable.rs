@@ -12,7 +12,7 @@ use wavemir_target::Reserved;
 
 use super::layout::REACH;
 use super::{
-    Layout, callee_saved, has_calls, lane_access, Lane, Lanes, is_dynamic, return_address,
+    Lane, Lanes, Layout, callee_saved, has_calls, is_dynamic, lane_access, return_address,
     slot_memory, stack_bytes, unsupported,
 };
 use crate::allocation::dwords::{self, Set};
@@ -39,7 +39,10 @@ struct Frame<'a> {
 pub fn lower(f: &mut Cursor<'_>, layout: &mut Layout) -> Result<PhysReg, Diagnostic> {
     let realigns = layout.alignment > STACK_ALIGNMENT;
     if realigns && (is_dynamic(f) || f.frame.objects().any(|object| f.frame.is_fixed(object))) {
-        return Err(unsupported(Place::Whole, "an over-aligned frame that also has stack arguments or a dynamic size"));
+        return Err(unsupported(
+            Place::Whole,
+            "an over-aligned frame that also has stack arguments or a dynamic size",
+        ));
     }
     if !matches!(f.ir.calling_conv, CallingConv::C | CallingConv::Gfx) {
         let error = unsupported(Place::Whole, "this calling convention in a callable function");
@@ -76,12 +79,18 @@ pub fn lower(f: &mut Cursor<'_>, layout: &mut Layout) -> Result<PhysReg, Diagnos
 }
 
 fn has_frame_pointer(f: &Function) -> bool {
-    has_calls(f) || is_dynamic(f) || Layout::of(f).alignment > STACK_ALIGNMENT || f.frame.info.is_frame_address_taken
+    has_calls(f)
+        || is_dynamic(f)
+        || Layout::of(f).alignment > STACK_ALIGNMENT
+        || f.frame.info.is_frame_address_taken
 }
 
 /// Those of the written registers that the caller expects back, but for the frame's own.
 fn to_save(f: &Function, mut written: Set) -> impl Iterator<Item = PhysReg> + use<> {
-    [f.info.stack_pointer, f.info.frame_pointer].iter().chain(&f.info.wwm_reserved).for_each(|&reg| written.remove(dwords::of(reg)));
+    [f.info.stack_pointer, f.info.frame_pointer]
+        .iter()
+        .chain(&f.info.wwm_reserved)
+        .for_each(|&reg| written.remove(dwords::of(reg)));
     let preserved = callee_saved(f).or([return_address()].into_iter().collect());
     written.iter().filter(move |&dword| preserved.has(dword)).map(dwords::register)
 }
@@ -91,7 +100,10 @@ pub fn sgprs_to_save(f: &Function, written: Set) -> Vec<PhysReg> {
     if f.info.is_entry {
         return Vec::new();
     }
-    to_save(f, written).filter(|reg| reg.file() == RegFile::Sgpr).chain(has_frame_pointer(f).then_some(f.info.frame_pointer)).collect()
+    to_save(f, written)
+        .filter(|reg| reg.file() == RegFile::Sgpr)
+        .chain(has_frame_pointer(f).then_some(f.info.frame_pointer))
+        .collect()
 }
 
 fn plan<'a>(
@@ -100,7 +112,8 @@ fn plan<'a>(
     has_pointer: bool,
     realigns: bool,
 ) -> Result<Frame<'a>, Diagnostic> {
-    let (written, mut free, mut lanes) = (Set::named_in(f, Operand::is_def), Lanes::of(f), Vec::new());
+    let (written, mut free, mut lanes) =
+        (Set::named_in(f, Operand::is_def), Lanes::of(f), Vec::new());
     for sgpr in sgprs_to_save(f, written) {
         lanes.push((sgpr, free.take(f)?));
     }
@@ -194,11 +207,7 @@ impl Frame<'_> {
     fn prologue(&self, f: &Function, spare: Option<[PhysReg; 2]>) -> Code {
         let (stack, frame) = (f.info.stack_pointer, f.info.frame_pointer);
         let mut code = self.transfer_lane_vgprs(f, false, spare)?;
-        code.extend(
-            self.sgprs
-                .iter()
-                .map(|&(sgpr, lane)| lane_access(Operand::read(sgpr), lane)),
-        );
+        code.extend(self.sgprs.iter().map(|&(sgpr, lane)| lane_access(Operand::read(sgpr), lane)));
         if let Some(growth) = self.growth {
             match self.realignment {
                 Some(step) => code.extend([
@@ -220,11 +229,7 @@ impl Frame<'_> {
             Some(_) => scalar(op::S_ADD_I32, stack, stack, -growth),
             None => NewInst::new(op::S_MOV_B32).def(stack).reg(f.info.frame_pointer),
         }));
-        code.extend(
-            self.sgprs
-                .iter()
-                .map(|&(sgpr, lane)| lane_access(Operand::write(sgpr), lane)),
-        );
+        code.extend(self.sgprs.iter().map(|&(sgpr, lane)| lane_access(Operand::write(sgpr), lane)));
         code.extend(self.transfer_lane_vgprs(f, true, spare)?);
         Ok(code)
     }

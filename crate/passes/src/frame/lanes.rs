@@ -17,8 +17,18 @@ impl Lanes {
         let mut free = Vec::new();
         for &vgpr in f.info.wwm_reserved.iter().rev() {
             let writers = f.all_insts().map(|inst| &f[inst]).filter(|inst| inst.writes(vgpr));
-            let used = writers.map(|inst| if inst.opcode == op::SI_SPILL_S32_TO_VGPR { inst[2].imm().unwrap_or(0) as u32 } else { u32::MAX });
-            free.extend((used.max().map_or(0, |lane| lane.saturating_add(1))..f.target.wave_size()).rev().map(|lane| (vgpr, lane)));
+            let used = writers.map(|inst| {
+                if inst.opcode == op::SI_SPILL_S32_TO_VGPR {
+                    inst[2].imm().unwrap_or(0) as u32
+                } else {
+                    u32::MAX
+                }
+            });
+            free.extend(
+                (used.max().map_or(0, |lane| lane.saturating_add(1))..f.target.wave_size())
+                    .rev()
+                    .map(|lane| (vgpr, lane)),
+            );
         }
         Self(free)
     }
@@ -30,7 +40,13 @@ impl Lanes {
     /// Sets more VGPRs aside until this many lanes are free.
     pub fn ensure(&mut self, f: &mut Function, count: usize) -> Result<(), Diagnostic> {
         while self.0.len() < count {
-            let vgpr = unused_vgpr(f).ok_or_else(|| Diagnostic::error("out-of-registers", Place::Whole, "no VGPR is free to hold spilt SGPRs"))?;
+            let vgpr = unused_vgpr(f).ok_or_else(|| {
+                Diagnostic::error(
+                    "out-of-registers",
+                    Place::Whole,
+                    "no VGPR is free to hold spilt SGPRs",
+                )
+            })?;
             f.info.wwm_reserved.push(vgpr);
             self.0.splice(0..0, (0..f.target.wave_size()).rev().map(|lane| (vgpr, lane)));
         }
@@ -47,16 +63,29 @@ impl Lanes {
 fn unused_vgpr(f: &Function) -> Option<PhysReg> {
     let (reserved, mut clobbers) = (Reserved::of(f), Clobbers::default());
     let live_ins = f.blocks().flat_map(|block| &f[block].live_ins).map(|live_in| live_in.reg);
-    let operands = f.all_insts().filter(|&inst| !f[inst].has(Trait::RETURN)).flat_map(|inst| &f[inst].operands);
+    let operands = f
+        .all_insts()
+        .filter(|&inst| !f[inst].has(Trait::RETURN))
+        .flat_map(|inst| &f[inst].operands);
     let named = Set::named_in(f, |_| true).or(live_ins.collect());
-    let busy = operands.filter(|operand| operand.is_mask()).fold(named, |busy, mask| busy.or(clobbers.of(f, mask)));
-    (0..reserved.budget.vgprs).map(PhysReg::vgpr).find(|&vgpr| !busy.overlaps(vgpr) && !reserved.contains(vgpr))
+    let busy = operands
+        .filter(|operand| operand.is_mask())
+        .fold(named, |busy, mask| busy.or(clobbers.of(f, mask)));
+    (0..reserved.budget.vgprs)
+        .map(PhysReg::vgpr)
+        .find(|&vgpr| !busy.overlaps(vgpr) && !reserved.contains(vgpr))
 }
 
 /// Fetches a definition from a lane, or stores a use there.
 pub fn lane_access(value: Operand, (vgpr, lane): Lane) -> NewInst {
     match value.is_def() {
-        true => NewInst::new(op::SI_RESTORE_S32_FROM_VGPR).operand(value).reg(vgpr).imm(lane.into()),
-        false => NewInst::new(op::SI_SPILL_S32_TO_VGPR).def(vgpr).operand(value).imm(lane.into()).reg(vgpr),
+        true => {
+            NewInst::new(op::SI_RESTORE_S32_FROM_VGPR).operand(value).reg(vgpr).imm(lane.into())
+        }
+        false => NewInst::new(op::SI_SPILL_S32_TO_VGPR)
+            .def(vgpr)
+            .operand(value)
+            .imm(lane.into())
+            .reg(vgpr),
     }
 }

@@ -7,8 +7,8 @@ mod explain;
 mod files;
 mod reduce;
 mod render;
-mod stopwatch;
 mod run;
+mod stopwatch;
 
 use std::process::ExitCode;
 

@@ -23,6 +23,9 @@ impl Stopwatch {
     }
 
     pub fn table(&self) -> String {
-        self.totals.iter().map(|(stage, spent)| format!("{:10.3} ms  {stage}\n", spent.as_secs_f64() * 1e3)).collect()
+        self.totals
+            .iter()
+            .map(|(stage, spent)| format!("{:10.3} ms  {stage}\n", spent.as_secs_f64() * 1e3))
+            .collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::ControlFlow;
 
-use wavemir_mir::{Diagnostic, Function, Module, Place, Severity, print};
+use wavemir_mir::{Diagnostic, Function, Module, Place, Severity, VReg, print};
 
 use super::walk::{Moment, walk};
 use super::{Focus, Observer, Progress, empty_report, step_of};
@@ -12,7 +12,7 @@ use crate::input::Input;
 use crate::options::Setup;
 use crate::problems::{self, Placer};
 use crate::report::{Problem, Renumbering, Report, Step, StepState, Timeline};
-use crate::{Error, Options, driver, line};
+use crate::{Error, Options, driver};
 
 pub struct Run<'a> {
     pub input: Input<'a>,
@@ -91,7 +91,7 @@ impl<'a> Run<'a> {
         problems: &mut Vec<Problem>,
         visit: &mut dyn FnMut(&Moment),
     ) -> Timeline {
-        let (mut steps, renumbered) = (Vec::new(), self.renumbered(function));
+        let (mut steps, renumbered) = (Vec::new(), Self::renumbered(function));
         walk(function, &self.setup, &mut |moment| {
             problems.extend(self.problems(moment));
             let state = match moment.diagnostics.iter().map(|diagnostic| diagnostic.severity).max()
@@ -124,15 +124,11 @@ impl<'a> Run<'a> {
         Timeline { function: function.name.clone(), gpu, wave_size, steps, renumbered }
     }
 
-    fn renumbered(&self, function: &Function) -> Vec<Renumbering> {
-        let renumbering = |reg| {
-            let site = function.mentions(reg).next()?;
-            let text = self.input.source.text().get(function[site.inst].span.range())?;
-            let written =
-                &text[line::instruction(text)?.operands.get(site.index)?.register.clone()];
-            let shown = print::reg(function, reg);
-            (written.starts_with('%') && written != shown)
-                .then(|| Renumbering { written: written.to_owned(), shown })
+    fn renumbered(function: &Function) -> Vec<Renumbering> {
+        let renumbering = |reg: VReg| {
+            let (written, shown) = (print::reg(function, reg), format!("%{}", reg.index()));
+            (function[reg].name.is_none() && written != shown)
+                .then_some(Renumbering { written, shown })
         };
         function.vregs().filter_map(renumbering).collect()
     }

@@ -25,7 +25,10 @@ struct State(BTreeMap<Name, BTreeSet<Location>>);
 impl State {
     fn meet(&mut self, other: &Self) {
         for (name, theirs) in &other.0 {
-            self.0.entry(*name).or_insert_with(|| theirs.clone()).retain(|location| theirs.contains(location));
+            self.0
+                .entry(*name)
+                .or_insert_with(|| theirs.clone())
+                .retain(|location| theirs.contains(location));
         }
     }
 
@@ -49,7 +52,9 @@ impl State {
 
 fn names(f: &Function, operand: &Operand) -> Vec<Name> {
     match operand.reg() {
-        Some(Reg::Virt(reg)) if operand.sub.is_whole() => (0..f[reg].class().unwrap().dwords()).map(|n| (reg.into(), n)).collect(),
+        Some(Reg::Virt(reg)) if operand.sub.is_whole() => {
+            (0..f[reg].class().unwrap().dwords()).map(|n| (reg.into(), n)).collect()
+        }
         Some(Reg::Virt(reg)) => operand.sub.lanes().dwords().map(|n| (reg.into(), n)).collect(),
         Some(Reg::Phys(reg)) => reg.dword_regs().map(|part| (part.into(), 0)).collect(),
         None => Vec::new(),
@@ -75,8 +80,16 @@ pub fn faults(before: &Function, after: &Function) -> Vec<String> {
         checker.faults.clear();
         for &block in &order {
             let mut state = State::default();
-            before[block].preds().filter_map(|from| leaving.get(&from)).for_each(|other| state.meet(other));
-            for reg in before[block].live_ins.iter().filter(|_| block == order[0]).flat_map(|live_in| live_in.reg.dword_regs()) {
+            before[block]
+                .preds()
+                .filter_map(|from| leaving.get(&from))
+                .for_each(|other| state.meet(other));
+            for reg in before[block]
+                .live_ins
+                .iter()
+                .filter(|_| block == order[0])
+                .flat_map(|live_in| live_in.reg.dword_regs())
+            {
                 state.set((reg.into(), 0), Some([Location::Register(reg)].into()));
             }
             checker.block(block, &mut state);
@@ -96,7 +109,10 @@ impl Checker<'_> {
                 self.added(&self.after[inst], state);
                 continue;
             }
-            originals.by_ref().take_while(|&original| original != inst).for_each(|gone| self.erased(&self.before[gone], state));
+            originals
+                .by_ref()
+                .take_while(|&original| original != inst)
+                .for_each(|gone| self.erased(&self.before[gone], state));
             self.kept(inst, state);
         }
         originals.for_each(|gone| self.erased(&self.before[gone], state));
@@ -104,7 +120,9 @@ impl Checker<'_> {
 
     fn forget_other_dwords(&self, def: &Operand, state: &mut State) {
         if def.is_undef() {
-            names(self.before, &Operand::read(def.reg().unwrap())).into_iter().for_each(|name| state.set(name, None));
+            names(self.before, &Operand::read(def.reg().unwrap()))
+                .into_iter()
+                .for_each(|name| state.set(name, None));
         }
     }
 
@@ -118,7 +136,10 @@ impl Checker<'_> {
             _ => vec![Some(BTreeSet::new()); 32],
         };
         self.forget_other_dwords(def, state);
-        names(self.before, def).into_iter().zip(values).for_each(|(name, holders)| state.set(name, holders));
+        names(self.before, def)
+            .into_iter()
+            .zip(values)
+            .for_each(|(name, holders)| state.set(name, holders));
     }
 
     fn added(&self, inst: &Inst, state: &mut State) {
@@ -127,14 +148,21 @@ impl Checker<'_> {
         match (inst.opcode, inst.memory.first().map(|access| access.pointer)) {
             (op::SI_SPILL_S32_TO_VGPR, _) => state.transfer(register(1), lane(0)),
             (op::SI_RESTORE_S32_FROM_VGPR, _) => state.transfer(lane(1), register(0)),
-            (_, Some(Pointer::Frame(slot))) if inst.may_store() => state.transfer(register(0), Location::Slot(slot)),
+            (_, Some(Pointer::Frame(slot))) if inst.may_store() => {
+                state.transfer(register(0), Location::Slot(slot))
+            }
             (_, Some(Pointer::Frame(slot))) => state.transfer(Location::Slot(slot), register(0)),
             _ => {
                 inst.defs().flat_map(locations).for_each(|location| state.overwrite(location));
                 // A constant that is set again must be the same constant.
                 let Some(original) = inst.replaces.map(|def| &self.before[def]) else { return };
-                assert_eq!((inst.opcode, inst.named_imm(OpName::Src0)), (original.opcode, original.named_imm(OpName::Src0)));
-                for (name, location) in names(self.before, &original[0]).into_iter().zip(locations(&inst[0])) {
+                assert_eq!(
+                    (inst.opcode, inst.named_imm(OpName::Src0)),
+                    (original.opcode, original.named_imm(OpName::Src0))
+                );
+                for (name, location) in
+                    names(self.before, &original[0]).into_iter().zip(locations(&inst[0]))
+                {
                     state.0.get_mut(&name).map(|holders| holders.insert(location));
                 }
             }
@@ -144,26 +172,55 @@ impl Checker<'_> {
     fn kept(&mut self, id: InstId, state: &mut State) {
         let (old, new) = (&self.before[id], &self.after[id]);
         let pairs = || old.operands.iter().zip(&new.operands);
-        let copied: Vec<bool> = if old.is_copy() { names(self.before, &old[1]).iter().map(|name| state.0.contains_key(name)).collect() } else { Vec::new() };
-        pairs().filter(|(old, _)| old.is_early_clobber()).flat_map(|(_, new)| locations(new)).for_each(|location| state.overwrite(location));
-        for (index, source) in old.operands.iter().enumerate().filter(|(_, source)| source.is_use() && !source.is_undef()) {
-            let found = new.operands.get(index).filter(|found| !found.is_undef()).map(locations).unwrap_or_default();
+        let copied: Vec<bool> = if old.is_copy() {
+            names(self.before, &old[1]).iter().map(|name| state.0.contains_key(name)).collect()
+        } else {
+            Vec::new()
+        };
+        pairs()
+            .filter(|(old, _)| old.is_early_clobber())
+            .flat_map(|(_, new)| locations(new))
+            .for_each(|location| state.overwrite(location));
+        for (index, source) in old
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|(_, source)| source.is_use() && !source.is_undef())
+        {
+            let found = new
+                .operands
+                .get(index)
+                .filter(|found| !found.is_undef())
+                .map(locations)
+                .unwrap_or_default();
             for (nth, name) in names(self.before, source).iter().enumerate() {
-                if state.0.get(name).is_some_and(|holders| found.get(nth).is_none_or(|location| !holders.contains(location))) {
-                    self.faults.push(format!("`{}` became `{}`", print::inst(self.before, id), print::inst(self.after, id)));
+                if state.0.get(name).is_some_and(|holders| {
+                    found.get(nth).is_none_or(|location| !holders.contains(location))
+                }) {
+                    self.faults.push(format!(
+                        "`{}` became `{}`",
+                        print::inst(self.before, id),
+                        print::inst(self.after, id)
+                    ));
                 }
             }
         }
         for mask in new.operands.iter().filter(|operand| operand.is_mask()) {
-            let is_lost = |reg: PhysReg| self.after.mask_clobbers(mask, reg) && (reg.file() != RegFile::Special || reg.overlaps(wavemir_isa::reg::VCC));
+            let is_lost = |reg: PhysReg| {
+                self.after.mask_clobbers(mask, reg)
+                    && (reg.file() != RegFile::Special || reg.overlaps(wavemir_isa::reg::VCC))
+            };
             let survives = |location: &Location| !matches!(*location, Location::Register(reg) | Location::Lane(reg, _) if is_lost(reg));
             state.0.values_mut().for_each(|holders| holders.retain(survives));
         }
         for (def, home) in pairs().filter(|(old, _)| old.is_def()) {
             self.forget_other_dwords(def, state);
-            for (nth, (name, location)) in names(self.before, def).into_iter().zip(locations(home)).enumerate() {
+            for (nth, (name, location)) in
+                names(self.before, def).into_iter().zip(locations(home)).enumerate()
+            {
                 state.overwrite(location);
-                let has_value = old.opcode != op::IMPLICIT_DEF && copied.get(nth).is_none_or(|&has_value| has_value);
+                let has_value = old.opcode != op::IMPLICIT_DEF
+                    && copied.get(nth).is_none_or(|&has_value| has_value);
                 state.set(name, has_value.then(|| [location].into()));
             }
         }

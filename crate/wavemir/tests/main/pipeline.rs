@@ -28,36 +28,50 @@ fn around_allocation(text: &str) -> Vec<(Function, Function)> {
         find("allocate-registers").unwrap().run(&mut after, &mut context).unwrap();
         (before, after)
     };
-    parsed.module.functions.into_iter().map(allocate).collect()
+    let is_covered =
+        |f: &Function| find("allocate-registers").unwrap().refusal(&f.target).is_none();
+    parsed.module.functions.into_iter().filter(is_covered).map(allocate).collect()
 }
 
 #[test]
 fn the_checker_accepts_every_allocation() {
-    let examples = mir_files("examples/kernels").into_iter().map(|path| (path.display().to_string(), std::fs::read_to_string(path).unwrap()));
+    let examples = mir_files("examples/kernels")
+        .into_iter()
+        .map(|path| (path.display().to_string(), std::fs::read_to_string(path).unwrap()));
     let (mut scalar_spills, mut vector_spills) = (0, 0);
-    for (name, text) in examples.chain(seeds().map(|seed| (format!("seed {seed}"), programs::kernel(seed)))) {
+    for (name, text) in
+        examples.chain(seeds().map(|seed| (format!("seed {seed}"), programs::kernel(seed))))
+    {
         for (before, after) in around_allocation(&text) {
             assert_eq!(allocation_checker::faults(&before, &after), [""; 0], "{name}");
             scalar_spills += usize::from(after.info.has_spilled_sgprs);
             vector_spills += usize::from(after.info.has_spilled_vgprs);
         }
     }
-    assert!(scalar_spills > 1 && vector_spills > 1, "the kernels must spill: {scalar_spills}, {vector_spills}");
+    assert!(
+        scalar_spills > 1 && vector_spills > 1,
+        "the kernels must spill: {scalar_spills}, {vector_spills}"
+    );
 }
 
 #[test]
 fn the_checker_rejects_a_wrong_register_and_a_lost_store() {
     const SABOTAGE: Reason = Reason::new("sabotage", "A test broke it.");
-    let spilling = |seed| Some(around_allocation(&programs::kernel(seed)).remove(0)).filter(|(_, after)| after.info.has_spilled_vgprs);
+    let spilling = |seed| {
+        Some(around_allocation(&programs::kernel(seed)).remove(0))
+            .filter(|(_, after)| after.info.has_spilled_vgprs)
+    };
     let (before, after) = SEEDS.into_iter().find_map(spilling).unwrap();
 
     let mut moved = after.clone();
-    let store = moved.all_insts().find(|&inst| moved[inst].opcode == op::GLOBAL_STORE_DWORD_SADDR).unwrap();
+    let store =
+        moved.all_insts().find(|&inst| moved[inst].opcode == op::GLOBAL_STORE_DWORD_SADDR).unwrap();
     moved.edit(&SABOTAGE).set_reg(store.at(1), PhysReg::vgpr(200));
     assert_eq!(allocation_checker::faults(&before, &moved).len(), 1);
 
     let mut lost = after;
-    let spill = lost.all_insts().find(|&inst| lost[inst].opcode == op::BUFFER_STORE_DWORD_OFFEN).unwrap();
+    let spill =
+        lost.all_insts().find(|&inst| lost[inst].opcode == op::BUFFER_STORE_DWORD_OFFEN).unwrap();
     lost.edit(&SABOTAGE).erase(spill);
     assert_ne!(allocation_checker::faults(&before, &lost).len(), 0);
 }
@@ -67,10 +81,20 @@ fn final_code_computes_what_selected_code_does() {
     let launch = format!("--launch={}", programs::LAUNCH);
     for seed in seeds() {
         let selected = programs::kernel(seed);
-        let compiled = wavemir(&["-mcpu=gfx900", "-verify-machineinstrs", "-Werror", "-stop-after=branch-relaxation"], &selected);
+        let compiled = wavemir(
+            &["-mcpu=gfx900", "-verify-machineinstrs", "-Werror", "-stop-after=branch-relaxation"],
+            &selected,
+        );
         assert_eq!(compiled.status, 0, "seed {seed}: {}", compiled.err);
-        let [expected, got] = [&selected, &compiled.out].map(|text| wavemir(&["run", "-mcpu=gfx900", &launch], text));
-        assert_eq!((expected.status, got.status), (0, 0), "seed {seed}: {}{}", expected.err, got.err);
+        let [expected, got] =
+            [&selected, &compiled.out].map(|text| wavemir(&["run", "-mcpu=gfx900", &launch], text));
+        assert_eq!(
+            (expected.status, got.status),
+            (0, 0),
+            "seed {seed}: {}{}\n{selected}",
+            expected.err,
+            got.err
+        );
         assert_eq!(expected.out, got.out, "seed {seed}");
     }
 }
@@ -90,11 +114,18 @@ fn printing_then_parsing_changes_nothing_at_any_stage() {
         for function in &mut module.functions {
             let mut context = Context::default();
             passes[..count].iter().for_each(|pass| pass.run(function, &mut context).unwrap());
-            function.edit(&passes[0].summary).renumber_blocks();
+            // Reading numbers blocks in file order, and registers by first mention, which a hint can be.
+            let mut cursor = function.edit(&passes[0].summary);
+            cursor.renumber_blocks();
+            for reg in cursor.vregs() {
+                cursor.vreg_mut(reg).hint.take_if(|hint| hint.is_virtual());
+            }
         }
         let (full, simple) = (print::Options::default(), print::Options { simplify: true });
         let text = print::module(&module, full);
-        assert_eq!(reread(&text, full), text, "seed {seed}");
-        assert_eq!(reread(&reread(&text, simple), full), text, "seed {seed}, simplified");
+        for again in [reread(&text, full), reread(&reread(&text, simple), full)] {
+            assert_eq!(again.lines().zip(text.lines()).find(|(a, b)| a != b), None, "seed {seed}");
+            assert_eq!(again.len(), text.len(), "seed {seed}");
+        }
     }
 }

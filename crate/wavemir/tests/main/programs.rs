@@ -3,8 +3,8 @@
 
 use std::fmt::Write;
 
-use proptest::test_runner::{RngAlgorithm, TestRng};
 use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
 
 const EXEC_SCC: &str = "implicit-def dead $exec, implicit-def dead $scc, implicit $exec";
 
@@ -39,14 +39,34 @@ struct Writer {
 /// A kernel `k` that stores a digest of all its values. It is as llc selects code.
 pub fn kernel(seed: u64) -> String {
     let mut random = Random::new(seed);
-    let (vectors, scalars, calls) = (random.pick(&[3, 8, 30]), random.pick(&[2, 6, 40]), seed.is_multiple_of(3));
-    let mut w = Writer { random, body: String::new(), next_reg: 0, block: 0, next_block: 1, vectors: Vec::new(), scalars: Vec::new(), calls };
+    let (vectors, scalars, calls) =
+        (random.pick(&[3, 8, 30]), random.pick(&[2, 6, 40]), seed.is_multiple_of(3));
+    let mut w = Writer {
+        random,
+        body: String::new(),
+        next_reg: 0,
+        block: 0,
+        next_block: 1,
+        vectors: Vec::new(),
+        scalars: Vec::new(),
+        calls,
+    };
     let lane = w.def("vgpr_32", "COPY $vgpr0");
     let arguments = w.def("sgpr_64", "COPY $sgpr4_sgpr5");
-    let out = w.def("sreg_64_xexec", &format!("S_LOAD_DWORDX2_IMM {arguments}, 0, 0 :: (invariant load (s64), addrspace 4)"));
-    let uniform = w.def("sreg_32_xm0_xexec", &format!("S_LOAD_DWORD_IMM {arguments}, 8, 0 :: (invariant load (s32), addrspace 4)"));
-    w.vectors = (0..vectors).map(|n| w.vector(&format!("V_MUL_U32_U24_e32 {}, {lane}", 77 + 1000 * n))).collect();
-    w.scalars = (0..scalars).map(|n| w.def("sreg_32", &format!("S_MUL_I32 {uniform}, {}", 3 + n))).collect();
+    let out = w.def(
+        "sreg_64_xexec_xnull",
+        &format!("S_LOAD_DWORDX2_IMM {arguments}, 0, 0 :: (invariant load (s64), addrspace 4)"),
+    );
+    let uniform = w.def(
+        "sreg_32_xm0_xexec",
+        &format!("S_LOAD_DWORD_IMM {arguments}, 8, 0 :: (invariant load (s32), addrspace 4)"),
+    );
+    w.vectors = (0..vectors)
+        .map(|n| w.vector(&format!("V_MUL_U32_U24_e32 {}, {lane}", 77 + 1000 * n)))
+        .collect();
+    w.scalars = (0..scalars)
+        .map(|n| w.def("sreg_32", &format!("S_MUL_I32 {uniform}, {}", 3 + n)))
+        .collect();
     (0..12).for_each(|_| w.statement(0));
     let mut digest = lane.clone();
     for value in [w.vectors.clone(), w.scalars.clone()].concat() {
@@ -56,7 +76,10 @@ pub fn kernel(seed: u64) -> String {
     w.line(&format!("GLOBAL_STORE_DWORD_SADDR {offset}, {digest}, {out}, 0, 0, implicit $exec :: (store (s32), addrspace 1)"));
     w.line("S_ENDPGM 0");
     let budget = if calls { "" } else { r#""amdgpu-num-vgpr"="16" "amdgpu-num-sgpr"="40""# };
-    include_str!("kernel.template").replace("BUDGET", budget).replace("CALLS", &calls.to_string()).replace("BODY\n", &w.body)
+    include_str!("kernel.template")
+        .replace("BUDGET", budget)
+        .replace("CALLS", &calls.to_string())
+        .replace("BODY\n", &w.body)
 }
 
 pub const LAUNCH: &str = "crate/wavemir/tests/main/kernel.launch.json";
@@ -107,8 +130,10 @@ impl Writer {
             0 | 1 if depth < 3 => return self.branch(depth),
             2 if depth < 2 => return self.repeat(depth),
             3 => {
-                let pair = self.def("vreg_64", &format!("REG_SEQUENCE {a}, %subreg.sub0, {b}, %subreg.sub1"));
-                let shifted = self.def("vreg_64", &format!("V_LSHLREV_B64_e64 5, {pair}, implicit $exec"));
+                let pair = self
+                    .def("vreg_64", &format!("REG_SEQUENCE {a}, %subreg.sub0, {b}, %subreg.sub1"));
+                let shifted =
+                    self.def("vreg_64", &format!("V_LSHLREV_B64_e64 5, {pair}, implicit $exec"));
                 let low = self.def("vgpr_32", &format!("COPY {shifted}.sub0"));
                 self.assign(low);
                 self.def("vgpr_32", &format!("COPY {shifted}.sub1"))
@@ -119,7 +144,8 @@ impl Writer {
                 self.vector(&format!("V_SUB_U32_e64 {wide}.sub2, {wide}.sub3, 0"))
             }
             5 => {
-                let mask = self.def("sreg_64_xexec", &format!("V_CMP_LT_U32_e64 {s}, {a}, implicit $exec"));
+                let mask = self
+                    .def("sreg_64_xexec", &format!("V_CMP_LT_U32_e64 {s}, {a}, implicit $exec"));
                 self.vector(&format!("V_CNDMASK_B32_e64 0, {a}, 0, {b}, {mask}"))
             }
             6 if self.calls => self.call(&a, &b),
@@ -137,13 +163,14 @@ impl Writer {
         let callee = self.def("sreg_64", address);
         self.line(&format!("$vgpr0 = COPY {a}"));
         self.line(&format!("$vgpr1 = COPY {b}"));
-        self.line(&format!("$sgpr30_sgpr31 = SI_CALL {callee}, @mix, csr_amdgpu, implicit $vgpr0, implicit $vgpr1, implicit-def $vgpr0"));
+        self.line(&format!("$sgpr30_sgpr31 = SI_CALL {callee}, @mix, csr_amdgpu, implicit $sgpr0_sgpr1_sgpr2_sgpr3, implicit $vgpr0, implicit $vgpr1, implicit-def $vgpr0"));
         self.line(&format!("ADJCALLSTACKDOWN {stack}"));
         self.def("vgpr_32", "COPY $vgpr0")
     }
 
     fn branch(&mut self, depth: usize) {
-        let (a, b, before, head) = (self.any_vector(), self.any_vector(), self.vectors.clone(), self.block);
+        let (a, b, before, head) =
+            (self.any_vector(), self.any_vector(), self.vectors.clone(), self.block);
         let (then, join) = (self.new_block(), self.new_block());
         let test = self.def("sreg_64", &format!("V_CMP_GE_U32_e64 {a}, {b}, implicit $exec"));
         let saved = self.def("sreg_64", &format!("SI_IF {test}, %bb.{join}, {EXEC_SCC}"));
@@ -153,7 +180,10 @@ impl Writer {
         self.enter(join);
         for (slot, old) in before.iter().enumerate() {
             if self.vectors[slot] != *old {
-                self.vectors[slot] = self.def("vgpr_32", &format!("PHI {old}, %bb.{head}, {}, %bb.{tail}", self.vectors[slot]));
+                self.vectors[slot] = self.def(
+                    "vgpr_32",
+                    &format!("PHI {old}, %bb.{head}, {}, %bb.{tail}", self.vectors[slot]),
+                );
             }
         }
         self.line(&format!("SI_END_CF {saved}, {EXEC_SCC}"));
@@ -164,7 +194,8 @@ impl Writer {
         let seed = self.any_vector();
         let trips = self.vector(&format!("V_AND_B32_e32 3, {seed}"));
         let nobody = self.def("sreg_64", "S_MOV_B64 0");
-        let (before, outside, header, exit) = (self.vectors.clone(), self.block, self.new_block(), self.new_block());
+        let (before, outside, header, exit) =
+            (self.vectors.clone(), self.block, self.new_block(), self.new_block());
         self.enter(header);
         let top = self.body.len();
         let (counter, gone) = (self.name(), self.name());
@@ -173,11 +204,21 @@ impl Writer {
         (0..4).for_each(|_| self.statement(depth + 1));
         let remaining = self.vector(&format!("V_ADD_U32_e32 -1, {counter}"));
         let done = self.def("sreg_64", &format!("V_CMP_GT_I32_e64 0, {remaining}, implicit $exec"));
-        let left = self.def("sreg_64", &format!("SI_IF_BREAK {done}, {gone}, implicit-def dead $scc"));
+        let left =
+            self.def("sreg_64", &format!("SI_IF_BREAK {done}, {gone}, implicit-def dead $scc"));
         self.line(&format!("SI_LOOP {left}, %bb.{header}, {EXEC_SCC}"));
-        let phi = |name: &str, class, first: &str, again: &str| format!("    {name}:{class} = PHI {first}, %bb.{outside}, {again}, %bb.{}\n", self.block);
-        let mut phis = phi(&counter, "vgpr_32", &trips, &remaining) + &phi(&gone, "sreg_64", &nobody, &left);
-        phis.extend((0..before.len()).map(|slot| phi(&carried[slot], "vgpr_32", &before[slot], &self.vectors[slot])));
+        let phi = |name: &str, class, first: &str, again: &str| {
+            format!(
+                "    {name}:{class} = PHI {first}, %bb.{outside}, {again}, %bb.{}\n",
+                self.block
+            )
+        };
+        let mut phis =
+            phi(&counter, "vgpr_32", &trips, &remaining) + &phi(&gone, "sreg_64", &nobody, &left);
+        phis.extend(
+            (0..before.len())
+                .map(|slot| phi(&carried[slot], "vgpr_32", &before[slot], &self.vectors[slot])),
+        );
         self.body.insert_str(top, &phis);
         self.enter(exit);
         self.line(&format!("SI_END_CF {left}, {EXEC_SCC}"));
