@@ -15,6 +15,7 @@ usage: ./x COMMAND [ARGUMENTS]
   test [PART]   run every linter and test, or only these parts: lint, rust, wasm, web
   fmt           format all code
   conform ...   score the command against llc-22 (tests/conformance/README.md)
+  sim TOOL ...  check the simulator on the same corpus: libclc or kernels (docs/simulator.md)
   bench ...     time the command beside llc-22
   isa ...       regenerate crate/isa/data from LLVM 22
   encodings ... regenerate crate/encode/data, or check the encoder against LLVM 22
@@ -142,6 +143,13 @@ conform)
   root=$PWD
   cd "$CALLER"
   exec python3 "$root/tests/conformance/conform" --bin "$root/target/release/wavemir" "$@"
+  ;;
+sim)
+  need_python
+  build_command
+  tool=${1:-libclc}
+  [ $# -eq 0 ] || shift
+  PYTHONPATH=tests/conformance exec python3 -B "tools/simulator/$tool.py" "$@"
   ;;
 bench)
   need_python

@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Runs the libclc functions of the conformance corpus in the simulator.
 
 Prints the share that reach their return, of those that use nothing outside their file. Each
@@ -11,19 +10,16 @@ import json
 import os
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).parents[2] / "tests" / "conformance"))
-
 import corpus
 import formats
 from suites import FINAL, SELECTED, STAGES, Case, Product, mended
+from table import add_common_options, report
 
 # Each defined word, by where it is.
 Results = dict[str, int]
@@ -49,9 +45,9 @@ def run(product: Product, module: corpus.Module, mir: Path, name: str, seed: int
     outcome, command = product("run", *module.target, f"--function={name}", f"--seed={seed}", mir)
     if not outcome.out:
         return Run(None, f"{command}\n{outcome.err[:600]}")
-    report = json.loads(outcome.text)
-    words = {f"{at['location']} ({at['lane']})": at["value"] for at in report.get("stored", [])}
-    for returned in report.get("returned", []):
+    printed = json.loads(outcome.text)
+    words = {f"{at['location']} ({at['lane']})": at["value"] for at in printed.get("stored", [])}
+    for returned in printed.get("returned", []):
         for word, lanes in enumerate(returned["words"]):
             words |= {f"{returned['register']}.{word} ({n})": x for n, x in enumerate(lanes)}
     return Run({place: value for place, value in words.items() if value is not None}, command)
@@ -90,13 +86,9 @@ def cases(product: Product, module: corpus.Module, args: argparse.Namespace) -> 
 
 def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_common_options(parser)
     add = parser.add_argument
-    add("--bin", default="target/release/wavemir", help="the program under test")
-    add("--gpus", choices=corpus.GPUS, default="gcn")
-    add("--seed", type=int, default=1)
-    add("--size", type=int, default=25, help="library modules")
     add("--pipeline", action="store_true", help="also compile with wavemir's own pipeline")
-    add("--show", type=int, default=1, help="failures to print for each row")
     add("--need", type=float, default=95, help="exit 1 if fewer percent return, or any differs")
     return parser.parse_args()
 
@@ -112,16 +104,7 @@ def main() -> int:
     batches = corpus.library_batches(bitcode, args.size, Random(args.seed))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         found = [case for done in pool.map(job, enumerate(batches)) for case in done]
-    table, holds = [], bool(found)
-    for row, total in sorted(Counter(case.row for case in found).items()):
-        faults = [case.fault for case in found if case.row == row and case.fault]
-        for fault in faults[: args.show]:
-            print(f"--- {row}\n{fault}\n")
-        percent = 100 * (total - len(faults)) / total
-        table.append(f"{row:32} {total - len(faults)}/{total} {percent:.1f}%")
-        holds &= percent >= (args.need if row.startswith("returns") else 100)
-    print(*table, sep="\n")
-    return 0 if holds else 1
+    return report(found, args.show, lambda row: args.need if row.startswith("returns") else 100)
 
 
 if __name__ == "__main__":

@@ -84,7 +84,12 @@ impl Checker {
         let (mut inputs, mut difference, mut doubt) = (0, None, None);
         for (launch, last) in &mut self.trials {
             // Inputs that ran into a limit would only run into it again, slowly.
-            if let Some(fault) = last.as_ref().ok().filter(|run| run.fault.as_ref().is_some_and(|fault| fault.problem.is_exhaustion())).and_then(|run| run.findings().pop()) {
+            if let Some(fault) = last
+                .as_ref()
+                .ok()
+                .filter(|run| run.fault.as_ref().is_some_and(|fault| fault.problem.is_exhaustion()))
+                .and_then(|run| run.findings().pop())
+            {
                 *last = Err(fault.diagnostic.message.clone());
             }
             let after = last.as_ref().map_err(String::clone).and_then(|_| run(&runnable, launch));
@@ -234,9 +239,14 @@ fn memory_pairs(before: &Machine, after: &Machine) -> Vec<Pair> {
 
 /// One result a lane: its first that differs, or else its first.
 fn by_lane(pairs: &[Pair]) -> Vec<LaneResults> {
-    let mut chosen: Vec<&Pair> = pairs.iter().collect();
-    chosen.sort_by_key(|pair| (pair.lane, !pair.differs()));
-    chosen.dedup_by_key(|pair| pair.lane);
+    let mut chosen: Vec<Option<&Pair>> = Vec::new();
+    for pair in pairs {
+        let lane = pair.lane.unwrap_or(0) as usize;
+        chosen.resize(chosen.len().max(lane + 1), None);
+        if chosen[lane].is_none_or(|earlier| pair.differs() && !earlier.differs()) {
+            chosen[lane] = Some(pair);
+        }
+    }
     let results = |pair: &Pair| LaneResults {
         lane: pair.lane.unwrap_or(0),
         what: pair.what.clone(),
@@ -244,5 +254,5 @@ fn by_lane(pairs: &[Pair]) -> Vec<LaneResults> {
         after: pair.after.into(),
         differs: pair.differs(),
     };
-    chosen.into_iter().map(results).collect()
+    chosen.into_iter().flatten().map(results).collect()
 }

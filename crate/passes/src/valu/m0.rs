@@ -1,8 +1,6 @@
 //! Selection sets M0 before each instruction that needs it. Equal constants are merged where
 //! nothing else writes M0 between them, and the survivors move up their blocks.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavemir_isa::{Trait, op, reg};
 use wavemir_mir::analysis::Dominators;
@@ -35,14 +33,19 @@ struct Writes {
 }
 
 pub fn merge_initialisations(f: &mut Cursor<'_>) {
-    let mut by_value: BTreeMap<i64, Vec<InstId>> = BTreeMap::new();
+    let mut by_value: Vec<(i64, Vec<InstId>)> = Vec::new();
     let (mut by_block, mut ranks) = (FxHashMap::<_, Vec<_>>::default(), SideTable::default());
     for (rank, inst) in f.all_insts().enumerate() {
         ranks[inst] = 2 * rank + 2;
         if f[inst].defs().any(|def| def.is(reg::M0)) {
             let value = constant(f, inst);
             by_block.entry(f[inst].block).or_default().push((inst, value));
-            value.into_iter().for_each(|value| by_value.entry(value).or_default().push(inst));
+            match value.map(|value| (value, by_value.binary_search_by_key(&value, |group| group.0)))
+            {
+                Some((_, Ok(at))) => by_value[at].1.push(inst),
+                Some((value, Err(at))) => by_value.insert(at, (value, vec![inst])),
+                None => {}
+            }
         }
     }
     if by_value.is_empty() {
@@ -52,13 +55,13 @@ pub fn merge_initialisations(f: &mut Cursor<'_>) {
         by_value.len() == 1 && by_block.values().flatten().all(|write| write.1.is_some());
     let mut writes = Writes { dominators: Dominators::new(f), ranks, has_one_value, by_block };
     let mut merged = FxHashSet::default();
-    for (&value, inits) in &by_value {
+    for &(value, ref inits) in &by_value {
         writes.merge(f, value, inits, &mut merged);
     }
-    for &init in by_value.values().flatten().filter(|init| merged.contains(*init)) {
+    for &init in by_value.iter().flat_map(|group| &group.1).filter(|init| merged.contains(*init)) {
         f.because(&M0_IS_SET).erase(init);
     }
-    for &init in by_value.values().flatten().filter(|init| !merged.contains(*init)) {
+    for &init in by_value.iter().flat_map(|group| &group.1).filter(|init| !merged.contains(*init)) {
         hoist(&mut f.because(&M0_EARLY), init);
     }
     for inst in f

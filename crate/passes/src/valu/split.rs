@@ -140,12 +140,12 @@ impl Mover {
         if opcode == op::S_BREV_B32 {
             results.reverse();
         }
-        pair(f, inst, results)
+        emit(f, inst, op::REG_SEQUENCE, as_vgpr(&f.target, class::VREG_64), &sequence(&results))
     }
 }
 
 fn pair(f: &mut Cursor<'_>, inst: InstId, halves: [Operand; 2]) -> Operand {
-    emit(f, inst, op::REG_SEQUENCE, as_vgpr(&f.target, class::VREG_64), &sequence(&halves))
+    emit(f, inst, op::REG_SEQUENCE, class::VREG_64, &sequence(&halves))
 }
 
 /// Searches both halves, starting with `first`. No bit gives -1, which a clamped sum keeps.

@@ -7,7 +7,6 @@ mod control;
 mod emit;
 mod family;
 mod flags;
-mod initialiser;
 mod memory;
 mod places;
 mod shuffle;

@@ -3,12 +3,15 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use wavemir_mir::ir::InitialValue;
 use wavemir_mir::{Function, TargetFlag, address_space};
 
-use super::initialiser;
 use super::special::PROGRAM_COUNTER;
 use crate::memory::{CODE_BASE, Cell, MAX_REGIONS, Region, SCRATCH_BASE, region, region_address};
 use crate::value::ones;
+
+/// A larger variable counts as one whose contents are not given.
+const MAX_VARIABLE_BYTES: u64 = 1 << 24;
 
 pub(super) struct Symbols<'a> {
     entry: &'a Function,
@@ -17,6 +20,9 @@ pub(super) struct Symbols<'a> {
     pub regions: Vec<Region>,
     /// A symbol's address, and that of its entry in the table of addresses.
     known: FxHashMap<String, (u64, u64)>,
+    /// The regions that are in use and do not have their contents yet.
+    unfilled: Vec<usize>,
+    initial_values: Option<Vec<Option<InitialValue>>>,
 }
 
 impl<'a> Symbols<'a> {
@@ -32,7 +38,14 @@ impl<'a> Symbols<'a> {
         let names = runtime.map(String::from).into_iter().chain(globals);
         let regions =
             names.map(|name| Region { name: name.into(), cells: Rc::default() }).collect();
-        Self { entry, functions: vec![entry.name.clone()], regions, known: FxHashMap::default() }
+        Self {
+            entry,
+            functions: vec![entry.name.clone()],
+            regions,
+            known: FxHashMap::default(),
+            unfilled: Vec::new(),
+            initial_values: None,
+        }
     }
 
     /// The value of a symbol operand. A relative one is `distance` bytes after the program counter.
@@ -43,6 +56,9 @@ impl<'a> Symbols<'a> {
             "SCRATCH_RSRC_DWORD1" => return SCRATCH_BASE >> 32,
             _ => self.addresses(name),
         };
+        while let Some(index) = self.unfilled.pop() {
+            self.fill(index);
+        }
         let value = match flag {
             Rel32Lo | Rel32Hi | Rel64 => address.wrapping_sub(PROGRAM_COUNTER + distance),
             GotPcRel | GotPcRel32Lo | GotPcRel32Hi | GotPcRel64 => {
@@ -66,6 +82,28 @@ impl<'a> Symbols<'a> {
         addresses
     }
 
+    fn fill(&mut self, index: usize) {
+        let (module, number) = (&self.entry.ir_module, index - region::FIRST_GLOBAL);
+        let values = self.initial_values.get_or_insert_with(|| module.initial_values().collect());
+        let size = module.globals[number].size;
+        let Some(mut value) = values[number].take().filter(|_| size <= MAX_VARIABLE_BYTES) else {
+            return;
+        };
+        value.bytes.resize(size.next_multiple_of(4) as usize, 0);
+        for pointer in &value.pointers {
+            let address = self.addresses(&pointer.symbol).0.to_le_bytes();
+            value
+                .bytes
+                .iter_mut()
+                .skip(pointer.at)
+                .zip(address)
+                .take(pointer.size)
+                .for_each(|(byte, new)| *byte = new);
+        }
+        let words = value.bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes);
+        self.regions[index].cells = Rc::new(words.map(Cell::initial).collect());
+    }
+
     fn place(&mut self, name: &str) -> u64 {
         let module = &self.entry.ir_module;
         let Some(index) = module.globals.iter().position(|global| global.name == name) else {
@@ -82,16 +120,22 @@ impl<'a> Symbols<'a> {
                 .filter(|other| other.address_space == address_space::LOCAL);
             let packed = earlier
                 .fold(0, |end: u64, other| end.wrapping_add(other.size.wrapping_add(15) & !15));
-            return initialiser::absolute_address(&global.definition, &module.text)
-                .unwrap_or(packed);
+            return absolute_address(&global.definition, &module.text).unwrap_or(packed);
         }
         let index = region::FIRST_GLOBAL + index;
-        if let Some(region) = self.regions.get_mut(index) {
-            let words = initialiser::words(&global.definition, global.size).unwrap_or_default();
-            region.cells = Rc::new(words.into_iter().map(Cell::initial).collect());
+        if index < self.regions.len() {
+            self.unfilled.push(index);
             return region_address(index);
         }
         // Beyond the limit, a variable is at an address where no region is.
         region_address(MAX_REGIONS) + ((index as u64) << 20)
     }
+}
+
+/// The address that `!absolute_symbol` gives a variable in local memory.
+fn absolute_address(definition: &str, module: &str) -> Option<u64> {
+    let node = definition.split_once("!absolute_symbol ")?.1.split([',', ' ']).next()?;
+    let range =
+        module.lines().find_map(|line| line.trim().strip_prefix(node)?.strip_prefix(" = !{"))?;
+    range.split([',', ' ']).nth(1)?.parse().ok()
 }
