@@ -291,10 +291,9 @@ impl Merger {
     fn settle_definition(&self, f: &mut Cursor<'_>, host: VReg, def: Site) {
         let (inst, Some(group)) = (&f[def.inst], &self.groups[host]) else { return };
         let slot = self.intervals.slots.of(self.stand_ins[def.inst].unwrap_or(def.inst));
-        let is_live_through = |dword: u32| {
-            group.dwords[dword as usize]
-                .overlapping(slot.register(), slot.dead())
-                .any(|stay| stay.start <= slot)
+        let is_held = |dword: u32, start, end| !group.dwords[dword as usize].is_free(start, end);
+        let is_live_through = |dword| {
+            is_held(dword, slot, slot.early()) && is_held(dword, slot.register(), slot.dead())
         };
         let written = dwords::named_by(f, &f[def]);
         let is_identity = inst.is_copy() && inst[1].is(host) && inst[1].sub == inst[0].sub;
