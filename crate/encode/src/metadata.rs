@@ -4,7 +4,7 @@ use crate::descriptor::implicit_arguments;
 use crate::program::{Program, Routine};
 use std::fmt::Write;
 use wavemir_isa::feature;
-use wavemir_mir::ir::IrGlobal;
+use wavemir_mir::ir::{IrGlobal, ParameterLayout, Parameters};
 use wavemir_mir::{Function, address_space};
 use wavemir_target::budget::workgroup_size;
 
@@ -45,7 +45,14 @@ const HIDDEN: [(&str, u64, u64, &str); 18] = [
 impl Node {
     /// `None` if there is no HSA kernel.
     pub fn of(program: &Program<'_>) -> Option<Self> {
-        let kernels: Vec<Self> = program.routines.iter().filter_map(kernel).collect();
+        let mut parameters = Parameters::new(program.ir);
+        let is_unsized_lds =
+            |global: &IrGlobal| global.address_space == address_space::LOCAL && global.size == 0;
+        let has_unsized_lds = program.ir.globals.iter().any(is_unsized_lds);
+        let kernels = program.routines.iter().filter_map(|routine| {
+            kernel(routine, &parameters.of(&routine.layout.lowering.function.ir), has_unsized_lds)
+        });
+        let kernels: Vec<Self> = kernels.collect();
         (!kernels.is_empty()).then(|| {
             Map(vec![
                 ("amdhsa.kernels", List(kernels)),
@@ -107,11 +114,17 @@ impl Node {
     }
 }
 
-fn kernel(routine: &Routine<'_>) -> Option<Node> {
+fn kernel(
+    routine: &Routine<'_>,
+    parameters: &[ParameterLayout],
+    has_unsized_lds: bool,
+) -> Option<Node> {
     let (descriptor, summary) = (routine.descriptor.as_ref()?, &routine.summary);
     let function = routine.layout.lowering.function;
-    let mut arguments = own_arguments(function);
-    add_hidden_arguments(function, &mut arguments);
+    let mut arguments = own_arguments(parameters);
+    let takes_lds =
+        parameters.iter().any(|parameter| parameter.address_space == Some(address_space::LOCAL));
+    add_hidden_arguments(function, takes_lds || has_unsized_lds, &mut arguments);
     let least_alignment = if implicit_arguments(function).is_empty() { 4 } else { 8 };
     let agprs = function
         .target
@@ -141,10 +154,9 @@ fn argument(offset: u64, size: u64, kind: String) -> Vec<(&'static str, Node)> {
     vec![(".offset", Number(offset)), (".size", Number(size)), (".value_kind", Text(kind))]
 }
 
-fn own_arguments(function: &Function) -> Vec<Node> {
+fn own_arguments(parameters: &[ParameterLayout]) -> Vec<Node> {
     let mut end = 0u64;
-    let parameters = function.ir_module.parameter_layouts(&function.ir);
-    let arguments = parameters.map(|parameter| {
+    let arguments = parameters.iter().map(|parameter| {
         let offset = end.next_multiple_of(parameter.alignment);
         end = offset + parameter.size;
         let (kind, space) = match parameter.address_space {
@@ -166,7 +178,7 @@ fn own_arguments(function: &Function) -> Vec<Node> {
     arguments.collect()
 }
 
-fn add_hidden_arguments(function: &Function, arguments: &mut Vec<Node>) {
+fn add_hidden_arguments(function: &Function, has_dynamic_lds: bool, arguments: &mut Vec<Node>) {
     let place = implicit_arguments(function);
     if place.is_empty() {
         return;
@@ -179,11 +191,7 @@ fn add_hidden_arguments(function: &Function, arguments: &mut Vec<Node>) {
     {
         add(kind, offset, size);
     }
-    let (module, is_lds) = (&function.ir_module, |space| space == Some(address_space::LOCAL));
-    let is_unsized = |global: &IrGlobal| is_lds(Some(global.address_space)) && global.size == 0;
-    if module.parameter_layouts(&function.ir).any(|parameter| is_lds(parameter.address_space))
-        || module.globals.iter().any(is_unsized)
-    {
+    if has_dynamic_lds {
         add("dynamic_lds_size", 120, 4);
     }
     if !function.target.has(feature::APERTURE_REGS) {

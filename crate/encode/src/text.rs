@@ -112,7 +112,7 @@ impl Encoder {
             }
             (LITERAL, F64) if value as u32 == 0 => write!(out, "{:#x}", (value >> 32) as u32),
             (LITERAL, I64 | F64) => write!(out, "{value:#x}"),
-            (LITERAL, I16 | F16 | Bf16) => write!(out, "{:#x}", value as u16),
+            (LITERAL, I16 | F16) => write!(out, "{:#x}", value as u16),
             (LITERAL, _) => write!(out, "{:#x}", value as u32),
             (248, I64 | F64) => out.write_str("0.15915494309189532"),
             (code @ FIRST_FLOAT.., _) => out.write_str(FLOATS[(code - FIRST_FLOAT) as usize]),

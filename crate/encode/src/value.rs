@@ -2,7 +2,6 @@
 
 use crate::Encoder;
 use crate::table::Encoding;
-use smallvec::SmallVec;
 use wavemir_isa::{Generation, Opcode, OperandType, PhysReg, RegFile, ValueType, feature, reg};
 
 /// The code of a source that is the word after the instruction.
@@ -30,7 +29,7 @@ pub enum Value {
 pub struct RealInst {
     pub(crate) opcode: Opcode,
     pub(crate) encoding: Encoding,
-    pub(crate) operands: SmallVec<[Value; 8]>,
+    pub(crate) operands: Box<[Value]>,
 }
 
 impl RealInst {

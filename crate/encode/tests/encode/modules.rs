@@ -181,3 +181,35 @@ fn an_instruction_is_shown_on_other_generations() {
         );
     }
 }
+
+#[test]
+fn a_variable_has_its_initial_value_or_is_refused() {
+    let object = |definition: &str| {
+        let ir = format!(
+            "--- |\n  %pair = type <{{ i8, i16 }}>\n  @v = addrspace(4) constant {definition}\n  define void @f() {{ ret void }}\n...\n"
+        );
+        wavemir_encode::object(&read(
+            "gfx900",
+            &format!("{ir}---\nname: f\nbody: |\n  bb.0:\n...\n"),
+        ))
+    };
+    let values: [(&str, &[u8]); 4] = [
+        (
+            "[2 x %pair] [%pair <{ i8 1, i16 -2 }>, %pair zeroinitializer], align 2",
+            &[1, 0xfe, 0xff, 0, 0, 0],
+        ),
+        ("<2 x half> splat (half 0xH3C00)", &[0, 0x3c, 0, 0x3c]),
+        ("[4 x i8] c\"a,\\5C\\00\"", b"a,\\\0"),
+        ("float 0x3FF8000000000000", &[0, 0, 0xc0, 0x3f]),
+    ];
+    for (definition, bytes) in values {
+        let elf = object(definition).unwrap();
+        let file = object::File::parse(&*elf).unwrap();
+        assert_eq!(file.section_by_name(".rodata").unwrap().data().unwrap(), bytes, "{definition}");
+    }
+    for definition in
+        ["i64 ptrtoint (ptr @f to i64)", "[1 x i8] [i32 1]", "<4000000000 x i8> splat (i8 1)"]
+    {
+        assert_eq!(object(definition).unwrap_err()[0].1.code, "initial-value", "{definition}");
+    }
+}

@@ -82,7 +82,13 @@ impl<'a> Reader<'a> {
         }
         if let Some(element) = value.strip_prefix("splat (").and_then(|rest| rest.strip_suffix(')'))
         {
-            let count = ty.strip_prefix('<')?.split(' ').next()?.parse().ok()?;
+            let count = ty
+                .strip_prefix('<')?
+                .split(' ')
+                .next()?
+                .parse()
+                .ok()
+                .filter(|&count| count <= size)?;
             return self.read_members(&mut std::iter::repeat_n(element, count), at, true, depth);
         }
         let brackets = [("<{", "}>"), ("{", "}"), ("[", "]"), ("<", ">")];
@@ -94,6 +100,10 @@ impl<'a> Reader<'a> {
             return self.read_members(&mut members, at, value.starts_with('<'), depth);
         }
         if let Some(name) = value.strip_prefix('@').filter(|_| matches!(size, 4 | 8)) {
+            // Members that are larger than their type says could overlap.
+            if self.value.pointers.last().is_some_and(|last| at < last.at + last.size) {
+                return None;
+            }
             self.value.pointers.push(InitialPointer { at, size, symbol: scan::name(name).0 });
             return Some(());
         }

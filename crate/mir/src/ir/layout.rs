@@ -27,31 +27,31 @@ pub struct ParameterLayout {
     pub address_space: Option<u32>,
 }
 
-impl IrModule {
+/// Lays out the parameters of a module's functions. Making one reads the whole module.
+pub struct Parameters<'a>(Types<'a>);
+
+impl<'a> Parameters<'a> {
+    pub fn new(module: &'a IrModule) -> Self {
+        Self(Types::of(module))
+    }
+
     /// It ends early at a type that is not understood, or is larger than 4 GiB.
-    pub fn parameter_layouts<'a>(
-        &'a self,
-        function: &'a IrFunction,
-    ) -> impl Iterator<Item = ParameterLayout> {
-        let mut types = Types::of(self);
-        function.parameters.iter().map_while(move |parameter| {
-            let inside = parameter
-                .split_once("byref(")
-                .and_then(|(_, rest)| split_outside_brackets(rest, b')').next());
-            let (size, natural) = types.size_and_alignment(inside.unwrap_or(parameter))?;
-            let stated_alignment = parameter
-                .split_once(" align ")
-                .and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
-            let address_space = pointer_space(parameter)
-                .filter(|_| inside.is_none() && parameter.starts_with("ptr"));
-            let alignment: u64 = inside.and(stated_alignment).unwrap_or(natural).max(1);
-            (size.max(alignment) <= u32::MAX.into()).then_some(ParameterLayout {
-                size,
-                alignment,
-                stated_alignment,
-                address_space,
-            })
-        })
+    pub fn of(&mut self, function: &'a IrFunction) -> Vec<ParameterLayout> {
+        function.parameters.iter().map_while(|parameter| self.one(parameter)).collect()
+    }
+
+    fn one(&mut self, text: &'a str) -> Option<ParameterLayout> {
+        let inside = text
+            .split_once("byref(")
+            .and_then(|(_, rest)| split_outside_brackets(rest, b')').next());
+        let (size, natural) = self.0.size_and_alignment(inside.unwrap_or(text))?;
+        let stated_alignment =
+            text.split_once(" align ").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+        let address_space =
+            pointer_space(text).filter(|_| inside.is_none() && text.starts_with("ptr"));
+        let alignment: u64 = inside.and(stated_alignment).unwrap_or(natural).max(1);
+        let layout = ParameterLayout { size, alignment, stated_alignment, address_space };
+        (size.max(alignment) <= u32::MAX.into()).then_some(layout)
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 
 pub use constant::{InitialPointer, InitialValue};
-pub use layout::ParameterLayout;
+pub use layout::{ParameterLayout, Parameters};
 pub(crate) use scan::pointer_space;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
