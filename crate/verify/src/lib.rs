@@ -12,6 +12,7 @@ mod calls;
 mod cfg;
 mod generic;
 mod gpu;
+mod header;
 mod lints;
 mod physical;
 mod registers;
@@ -40,6 +41,7 @@ pub struct Checks {
 /// Every fault of the function, in the order of its instructions, then those between blocks.
 pub fn verify(f: &Function, checks: Checks) -> Vec<Diagnostic> {
     let mut report = Report::new(f, checks);
+    header::check(&mut report);
     if !f.properties.failed_isel {
         Walk::new(f, checks).run(&mut report);
     } else if !checks.passes_through {
@@ -121,7 +123,7 @@ impl Walk {
     }
 
     fn inst(&mut self, report: &mut Report<'_>, id: InstId) {
-        let inst = &report.f[id];
+        let (inst, errors) = (&report.f[id], report.error_count());
         let is_well_shaped = shape::check(report, id);
         self.registers.check(report, id);
         if !is_well_shaped {
@@ -135,7 +137,7 @@ impl Walk {
         } else if !inst.opcode.kind().is_empty() {
             gpu::check(report, id);
         }
-        if let Some(lints) = &mut self.lints {
+        if let Some(lints) = self.lints.as_ref().filter(|_| errors == report.error_count()) {
             lints.check(report, id);
         }
     }

@@ -1,7 +1,7 @@
 //! Faults of one instruction that llc's verifier lets through.
 
 use wavemir_encode::Encoder;
-use wavemir_isa::{LaneMask, OpName, SubReg, Trait, op};
+use wavemir_isa::{Kind, LaneMask, OpName, SubReg, Trait, op};
 use wavemir_mir::{Diagnostic, Function, InstId, Operand};
 
 use crate::report::Report;
@@ -15,7 +15,7 @@ impl Lints {
         Self { encoder: Encoder::new(&f.target) }
     }
 
-    pub fn check(&mut self, report: &mut Report<'_>, id: InstId) {
+    pub fn check(&self, report: &mut Report<'_>, id: InstId) {
         let inst = &report.f[id];
         if !report.wants_warnings() {
             return;
@@ -80,8 +80,8 @@ fn check_implicit_operands(report: &mut Report<'_>, id: InstId) {
     }
 }
 
-/// A move made from a COPY inherits the COPY's `implicit $exec`, a dual instruction the operands
-/// of both its halves, and a call lists its arguments.
+/// In llc's output, a move made from a COPY, a dual instruction and an untied matrix instruction
+/// inherit the implicit operands of what they were made from. A call lists its arguments.
 fn repeats_on_purpose(f: &Function, id: InstId) -> bool {
     let is_move = matches!(
         f[id].opcode,
@@ -97,12 +97,18 @@ fn repeats_on_purpose(f: &Function, id: InstId) -> bool {
             | op::V_ACCVGPR_WRITE_B32_e64
             | op::V_ACCVGPR_MOV_B32
     );
-    is_move || f[id].has(Trait::CALL | Trait::RETURN) || f[id].opcode.has_operand(OpName::Src0X)
+    is_move
+        || f[id].has(Trait::CALL | Trait::RETURN)
+        || f[id].is(Kind::MAI | Kind::WMMA | Kind::SWMMAC)
+        || f[id].opcode.has_operand(OpName::Src0X)
 }
 
 fn check_encoding(report: &mut Report<'_>, id: InstId, encoder: &Encoder) {
     let inst = &report.f[id];
-    if !encoder.has_opcode(inst.opcode) {
+    // Selection picks a short add with a carry on any GPU, and `finalize-isel` then widens it.
+    let is_provisional =
+        || inst.is(Kind::VOP2) && inst.has(Trait::CUSTOM_INSERTER) && report.f.properties.is_ssa;
+    if !encoder.has_opcode(inst.opcode) && !is_provisional() {
         let text = format!("{} has no {}", encoder.gpu_identity().0, inst.opcode);
         let diagnostic = Diagnostic::warning("missing-opcode", id, text);
         return report.add(diagnostic.with_help("llc finds this out only when it emits code"));
@@ -115,7 +121,7 @@ fn check_encoding(report: &mut Report<'_>, id: InstId, encoder: &Encoder) {
             let (site, (min, max)) = (id.at(index), (range.min, range.max));
             let text = format!("{value} does not fit {}: {min} to {max}", report.role(site));
             let diagnostic = Diagnostic::warning("immediate-range", site, text);
-            report.add(diagnostic.with_help("llc encodes its low bits without a word"));
+            report.add(diagnostic.with_help("llc silently encodes only its low bits"));
         }
     }
 }

@@ -1,9 +1,12 @@
 //! Rules that hold on any target: flags, memory operands, copies and debug values.
 
-use wavemir_isa::{SubReg, Trait, op};
-use wavemir_mir::{Diagnostic, Function, InstFlags, InstId, Operand, Reg, RegFlags, Site};
+use wavemir_isa::{LaneMask, RegClass, SubReg, Trait, op};
+use wavemir_mir::{
+    Diagnostic, Function, InstFlags, InstId, Operand, OtherKind, Reg, RegFlags, Site, Value,
+};
 
 use crate::report::Report;
+use crate::shape::expect;
 
 pub fn check(report: &mut Report<'_>, id: InstId) {
     let inst = &report.f[id];
@@ -24,6 +27,7 @@ pub fn check(report: &mut Report<'_>, id: InstId) {
     }
     match inst.opcode {
         op::COPY => check_copy(report, id),
+        op::COPY_LANEMASK => check_lane_copy(report, id),
         op::INSERT_SUBREG => check_insert(report, id),
         op::PHI | op::G_PHI => check_phi_flags(report, id),
         op::DBG_VALUE | op::DBG_VALUE_LIST
@@ -93,6 +97,21 @@ fn check_copy_direction(report: &mut Report<'_>, source: Site) {
         let text = format!("{from} has a value for each lane, and the scalar {to} holds only one");
         let diagnostic = Diagnostic::error("vector-to-scalar-copy", source, text);
         report.add(diagnostic.with_help("if all lanes agree, use V_READFIRSTLANE_B32"));
+    }
+}
+
+fn check_lane_copy(report: &mut Report<'_>, id: InstId) {
+    let (f, inst) = (report.f, &report.f[id]);
+    let Value::Other(OtherKind::LaneMask, text) = inst[2].value() else {
+        return expect(report, id.at(2), "a mask such as `lanemask(0x3)`");
+    };
+    let digits = f.text(text).trim_end_matches(')').rsplit('x').next().unwrap_or_default();
+    let lanes = LaneMask(u64::from_str_radix(digits, 16).unwrap_or(0));
+    let all = inst[1].reg().and_then(|reg| f.class_of(reg)).map_or(LaneMask::ALL, RegClass::lanes);
+    if inst[0].sub.is_part() || inst[1].sub.is_part() {
+        report.error("sub-register", id, "COPY_LANEMASK names its lanes by the mask alone");
+    } else if lanes.is_empty() || lanes == all || !all.contains(lanes) {
+        report.error("copy-size", id.at(2), "the mask must name some lanes of the source, not all");
     }
 }
 

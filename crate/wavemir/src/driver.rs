@@ -62,7 +62,7 @@ fn verify(function: &Function, plan: &Plan, context: &Context) -> Vec<Diagnostic
     let checks = Checks {
         warnings: plan.warns,
         live_intervals: context.alive.contains(Analyses::LIVE_INTERVALS),
-        passes_through: plan.passes.is_empty(),
+        passes_through: plan.only_prints,
     };
     wavemir_verify::verify(function, checks)
 }

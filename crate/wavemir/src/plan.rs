@@ -28,6 +28,8 @@ pub struct Plan {
     /// Whether to verify after each pass. The input is always verified.
     pub verifies: bool,
     pub warns: bool,
+    /// Whether the functions are printed again and nothing else is done with them.
+    pub only_prints: bool,
 }
 
 fn unknown(what: &str, name: &str, known: &mut dyn Iterator<Item = &str>) -> Diagnostic {

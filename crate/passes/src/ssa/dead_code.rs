@@ -2,7 +2,7 @@
 
 use wavemir_isa::op;
 use wavemir_mir::analysis::{UnitSet, post_order};
-use wavemir_mir::{Cursor, Function, InstId, Reason, Reg};
+use wavemir_mir::{Cursor, Function, IdSet, InstId, Reason, Reg};
 use wavemir_target::Reserved;
 use wavemir_target::effects::is_safe_to_move;
 
@@ -21,6 +21,7 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
     while std::mem::take(&mut may_find_more) {
         // As in llc, what is live at the top of one block carries over to the next one visited.
         let mut live = UnitSet::default();
+        let mut kept = IdSet::default();
         for &block in &order {
             f[block].succs().for_each(|successor| live.add_live_ins(f, successor));
             let mut next = f[block].last;
@@ -30,14 +31,18 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
                     continue;
                 }
                 if is_dead(f, id, &live, &reserved) {
-                    // In SSA form, only a PHI reads a value that this order has already passed.
-                    may_find_more |= f[id].is_phi() || !f.properties.is_ssa;
+                    // Only a definition that this sweep has already passed calls for another.
+                    may_find_more |=
+                        f[id].uses().filter_map(|input| input.virt()).any(|reg| kept.contains(reg));
                     while let Some(member) = f[id].next.filter(|&member| f[member].is_bundled) {
                         f.because(&UNUSED).erase(member);
                     }
                     f.because(&UNUSED).erase(id);
                 } else {
                     live.step_backward(f, id);
+                    for reg in f[id].defs().filter_map(|def| def.virt()) {
+                        kept.insert(reg);
+                    }
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 use wavemir_isa::{PhysReg, op};
 use wavemir_mir::{Cursor, Inst, InstId, Reason, Reg, RegFlags, Site, VReg};
+use wavemir_target::Reserved;
 
 use crate::{Context, Needs, Outcome, Pass};
 
@@ -18,13 +19,13 @@ const COPIES_NOTHING: Reason =
     Reason::new("copies-nothing", "All of its inputs are undefined, so its result is too.");
 
 fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
-    let mut pending = Vec::new();
+    let (reserved, mut pending) = (Reserved::of(f), Vec::new());
     for block in f.blocks().collect::<Vec<_>>() {
         pending.extend(f.top_level(block).filter(|&id| f[id].opcode == op::IMPLICIT_DEF));
         while let Some(id) = pending.pop() {
             match f[id][0].reg() {
                 Some(Reg::Virt(reg)) => drop_virtual(f, id, reg, &mut pending),
-                Some(Reg::Phys(reg)) => drop_physical(f, id, reg),
+                Some(Reg::Phys(reg)) => drop_physical(f, id, reg, reserved.contains(reg)),
                 None => {}
             }
         }
@@ -50,7 +51,7 @@ fn copies_nothing(inst: &Inst) -> bool {
 
 /// The instruction stays if nothing in its block names the register, or something reads it as part
 /// of a wider one, whose other parts `undef` would spoil.
-fn drop_physical(f: &mut Cursor<'_>, id: InstId, reg: PhysReg) {
+fn drop_physical(f: &mut Cursor<'_>, id: InstId, reg: PhysReg, is_reserved: bool) {
     f.because(&COPIES_NOTHING).truncate_operands(id, 1);
     let (mut next, mut is_named) = (f[id].next, false);
     while let Some(inst) = next {
@@ -63,7 +64,8 @@ fn drop_physical(f: &mut Cursor<'_>, id: InstId, reg: PhysReg) {
                 return;
             }
         }
-        next = f[inst].next.filter(|_| !(is_named && f.modifies(inst, reg)));
+        // Later readers of a reserved register need no definition.
+        next = f[inst].next.filter(|_| !(is_named && (is_reserved || f.modifies(inst, reg))));
     }
     if is_named {
         f.erase(id);

@@ -9,7 +9,7 @@ mod lane_loop;
 mod m0;
 mod memory;
 mod mover;
-mod operands;
+pub mod operands;
 pub mod scalar_loads;
 mod split;
 mod tidy;

@@ -39,7 +39,8 @@ impl Source {
 }
 
 pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
-    let plan = args.passes.plan().map_err(Failure::Usage)?;
+    let mut plan = args.passes.plan().map_err(Failure::Usage)?;
+    plan.only_prints = plan.passes.is_empty() && !args.passes.run_pass.is_empty();
     if args.json {
         let report = crate::run(
             &explain::read_text(args.input.as_deref())?,

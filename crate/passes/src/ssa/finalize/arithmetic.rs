@@ -1,12 +1,11 @@
 //! 64-bit and carrying arithmetic, in 32-bit instructions.
 
-use wavemir_isa::{Generation, OpName, OpcodeMap, class, feature, op, sub};
-use wavemir_mir::{At, InstId, NewInst, Operand, Reg, RegFlags};
+use wavemir_isa::{Generation, OpcodeMap, class, feature, op, sub};
+use wavemir_mir::{NewInst, Operand, RegFlags};
 use wavemir_target::MaskOps;
-use wavemir_target::classes::as_vgpr;
-use wavemir_target::legal::{constant_bus_limit, uses_constant_bus};
 
 use super::emit::{Emitter, imm};
+use crate::valu::operands::legalize;
 
 pub fn scalar_wide(e: &mut Emitter<'_>) {
     let adds = e.f[e.pseudo].opcode == op::S_ADD_U64_PSEUDO;
@@ -50,7 +49,7 @@ pub fn vector_wide(e: &mut Emitter<'_>) {
     };
     if let Some((opcode, inputs)) = whole {
         let sum = e.compute(result, opcode, &inputs);
-        return relieve_bus(e, sum);
+        return legalize(&mut e.f, sum);
     }
     let (low, high) = match adds {
         true => (op::V_ADD_CO_U32_e64, op::V_ADDC_U32_e64),
@@ -64,8 +63,8 @@ pub fn vector_wide(e: &mut Emitter<'_>) {
     let high = NewInst::new(high).def(sums[1]).reg_with(overflow, RegFlags::DEF | RegFlags::DEAD);
     let high = e.emit(high.operands(highs).killed(carry).imm(0));
     e.join(result, sums.map(Operand::read));
-    relieve_bus(e, low);
-    relieve_bus(e, high);
+    legalize(&mut e.f, low);
+    legalize(&mut e.f, high);
 }
 
 /// Turns SCC into a mask of all lanes or none.
@@ -128,39 +127,6 @@ pub fn carry_into_vcc(e: &mut Emitter<'_>) {
         Some(_) => new.def(target.vcc()).operands([e.operand(1), e.operand(2), imm(0)]),
         None => new.operands([e.operand(1), e.operand(2)]),
     };
-    e.emit(new);
-}
-
-/// Moves into VGPRs the scalar sources of an addition that the constant bus has no room for.
-fn relieve_bus(e: &mut Emitter<'_>, id: InstId) {
-    let (target, opcode) = (e.f.target, e.f[id].opcode);
-    let mut room = constant_bus_limit(&target, opcode) as i32;
-    let mut has_literal_room = target.has(feature::VOP3_LITERAL);
-    // A carry has to be scalar, so it comes first.
-    let carry = e.f[id].named(OpName::Src2).filter(|_| opcode.def_count() == 2);
-    let mut on_bus: Vec<Reg> = carry.and_then(Operand::reg).into_iter().collect();
-    room -= on_bus.len() as i32;
-    for (index, info) in opcode.operands().enumerate().filter(|(_, info)| info.ty().is_source()) {
-        let source = e.f[id][index];
-        if !uses_constant_bus(&e.f, &source, info)
-            || source.reg().is_some_and(|reg| on_bus.contains(&reg))
-        {
-            continue;
-        }
-        let fits = room > 0 && (source.is_reg() || std::mem::take(&mut has_literal_room));
-        room -= 1;
-        if fits {
-            on_bus.extend(source.reg());
-            continue;
-        }
-        let class = as_vgpr(&target, target.class_of(info).unwrap_or(class::VGPR_32));
-        let load = match class.bits() {
-            _ if source.is_reg() => op::COPY,
-            64 => op::V_MOV_B64_PSEUDO,
-            _ => op::V_MOV_B32_e32,
-        };
-        e.at = At::Before(id);
-        let moved = e.value(class, load, &[source]);
-        e.f.set_operand(id.at(index), moved);
-    }
+    let sum = e.emit(new);
+    legalize(&mut e.f, sum);
 }

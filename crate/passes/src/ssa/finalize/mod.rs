@@ -13,6 +13,7 @@ use wavemir_isa::{Kind, OpName, PhysReg, RegFile, Trait, op, reg};
 use wavemir_mir::{Cursor, Diagnostic, InstId, NewInst, Operand, Reason, RegFlags};
 
 use self::emit::Emitter;
+use crate::valu::operands::legalize;
 use crate::{Context, Outcome, Pass};
 
 pub const PASS: Pass = Pass::new(
@@ -64,7 +65,7 @@ fn expand(e: &mut Emitter<'_>) -> Outcome {
         op::V_ADD_CO_U32_e32 | op::V_SUB_CO_U32_e32 | op::V_SUBREV_CO_U32_e32 => {
             e.replace_with(arithmetic::carry_into_vcc);
         }
-        op::V_ADDC_U32_e32 | op::V_SUBB_U32_e32 | op::V_SUBBREV_U32_e32 => {}
+        op::V_ADDC_U32_e32 | op::V_SUBB_U32_e32 | op::V_SUBBREV_U32_e32 => legalize(&mut e.f, id),
         SI_INIT_M0 => e.replace_with(|e| {
             let value = e.operand(0);
             let opcode = if value.is_reg() { COPY } else { S_MOV_B32 };

@@ -1,12 +1,13 @@
 //! Clamping and scaling, which an instruction can do to its own result.
 
-use wavemir_isa::{Kind, OpName, op};
+use wavemir_isa::{Generation, Kind, OpName, op};
 use wavemir_mir::{Function, InstFlags, InstId, NewInst, Operand, Reason, VReg};
 use wavemir_target::classes::is_sgpr;
+use wavemir_target::multiply_add::untied_form;
 
 use super::Folder;
 use super::packed::HIGH_FROM_HIGH;
-use super::plan::{set_form, untied_form};
+use super::plan::set_form;
 
 const CLAMPS_ITSELF: Reason =
     Reason::new("clamp-folded", "The instruction that makes the value now clamps it too.");
@@ -53,7 +54,7 @@ impl Folder<'_, '_> {
         let f = &*self.f;
         let may_lose_sign =
             f.info.no_signed_zeros || f[id].flags.contains(InstFlags::NO_SIGNED_ZEROS);
-        if f.info.mode.ieee
+        if is_ieee(f)
             || !may_lose_sign
             || f[id].opcode.def_count() != 1
             || f[id][0].virt().is_none()
@@ -82,12 +83,20 @@ impl Folder<'_, '_> {
     fn set_modifier(&mut self, id: InstId, index: usize, value: i64, why: &'static Reason) {
         let mut f = self.f.because(why);
         f.set_imm(id.at(index), value);
-        if let Some(untied) =
-            untied_form(f[id].opcode).filter(|&opcode| f.target.real_opcode(opcode).is_some())
+        if let Some(untied) = untied_form(&f.target, f[id].opcode)
+            .filter(|&opcode| f.target.real_opcode(opcode).is_some())
         {
             set_form(&mut f, id, untied);
             f.untie(id.at(0));
         }
+    }
+}
+
+/// gfx12 has no such mode bit, so llc goes by the calling convention.
+fn is_ieee(f: &Function) -> bool {
+    match f.target.generation() {
+        Generation::Gfx12 => !f.ir.calling_conv.is_shader(),
+        _ => f.info.mode.ieee,
     }
 }
 

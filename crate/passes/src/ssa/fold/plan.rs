@@ -1,10 +1,11 @@
 //! Finds a place in an instruction where a value is legal, changing the instruction to make one.
 
 use rustc_hash::FxHashSet;
-use wavemir_isa::{OpName, Opcode, OpcodeMap, op};
+use wavemir_isa::{Kind, OpName, Opcode, OpcodeMap, op};
 use wavemir_mir::{Cursor, InstId, Operand, Reason, Site};
 use wavemir_target::classes::is_vgpr_operand;
 use wavemir_target::commute::{commutable_sources, commute};
+use wavemir_target::multiply_add::untied_form;
 
 use super::source::{Source, is_constant};
 use super::{Folder, packed};
@@ -48,22 +49,8 @@ impl Plan {
     }
 }
 
-/// The form of a multiply-accumulate whose addend need not be its result.
-pub fn untied_form(opcode: Opcode) -> Option<Opcode> {
-    Some(match opcode {
-        op::V_MAC_F32_e64 => op::V_MAD_F32_e64,
-        op::V_MAC_F16_e64 => op::V_MAD_F16_e64,
-        op::V_FMAC_F32_e64 => op::V_FMA_F32_e64,
-        op::V_FMAC_F16_e64 => op::V_FMA_F16_gfx9_e64,
-        op::V_FMAC_F16_t16_e64 => op::V_FMA_F16_gfx9_t16_e64,
-        op::V_FMAC_F16_fake16_e64 => op::V_FMA_F16_gfx9_fake16_e64,
-        op::V_FMAC_LEGACY_F32_e64 => op::V_FMA_LEGACY_F32_e64,
-        op::V_FMAC_F64_e64 => op::V_FMA_F64_e64,
-        _ => return None,
-    })
-}
-
-/// Changes between the two forms, one of which may have an `op_sel` at its end.
+/// Changes between the tied and untied forms of a multiply-add,
+/// one of which may have an `op_sel` at its end.
 pub fn set_form(f: &mut Cursor<'_>, id: InstId, opcode: Opcode) {
     let (old, new) = (f[id].opcode.operand_count(), opcode.operand_count());
     f.set_opcode(id, opcode);
@@ -106,8 +93,15 @@ impl Folder<'_, '_> {
 
     fn plan_untied(&mut self, site: Site, source: Source) -> bool {
         let (id, tied) = (site.inst, self.f[site.inst].opcode);
-        let is_addend = || tied.index_of(OpName::Src2) == Some(site.index);
-        let Some(untied) = untied_form(tied).filter(|_| is_addend()) else { return false };
+        // llc leaves the 32-bit forms and the legacy MAC as they are.
+        let is_addend = || {
+            tied.is(Kind::VOP3)
+                && tied != op::V_MAC_LEGACY_F32_e64
+                && tied.index_of(OpName::Src2) == Some(site.index)
+        };
+        let Some(untied) = untied_form(&self.f.target, tied).filter(|_| is_addend()) else {
+            return false;
+        };
         set_form(&mut self.f.because(OTHER_FORM.about(source.origin)), id, untied);
         let is_planned = self.plan_fold(site, source);
         match is_planned {

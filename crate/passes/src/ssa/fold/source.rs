@@ -129,11 +129,7 @@ pub fn repeated_number(f: &Function, id: InstId) -> Option<(i64, RegClass)> {
     };
     let wide = join(&numbers[..2])
         .filter(|&wide| numbers.chunks(2).all(|pair| join(pair) == Some(wide)))?;
-    let tuple = f.class_of(f[id][0].reg()?)?;
-    Some((
-        wide,
-        if tuple.bits() == 64 { Some(tuple) } else { tuple.sub_reg_class(sub::SUB0_SUB1) }?,
-    ))
+    Some((wide, f.class_of(f[id][0].reg()?)?.sub_reg_class(sub::SUB0_SUB1)?))
 }
 
 /// Whether other lanes may be active at `later`. Beyond a short way in one block, they may.
