@@ -47,6 +47,7 @@ build_wasm() {
     --out-dir ../../pkg/wasm --out-name wavemir "${profile[@]}" -- --locked
   # wasm-pack's ignore file would keep the module out of the npm tarball.
   rm -f pkg/wasm/.gitignore
+  node tools/site/pack-tables.mjs
   cp LICENSE pkg/
 }
 

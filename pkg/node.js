@@ -1,12 +1,12 @@
 // Node cannot fetch a file, so `init()` reads the module from disk.
-import { readFile } from "node:fs/promises";
-import load from "./wasm/wavemir.js";
+import { readFileSync } from "node:fs";
+import load from "./index.js";
 
-export * from "./wasm/wavemir.js";
+export * from "./index.js";
 
-/** @type {typeof load} */
-export default function init(source) {
+/** @param {Parameters<typeof load>[0]} [source] */
+export default async function init(source) {
   return load(
-    source ?? { module_or_path: readFile(new URL("./wasm/wavemir_bg.wasm", import.meta.url)) },
+    source ?? { module_or_path: readFileSync(new URL("./wasm/wavemir_bg.wasm", import.meta.url)) },
   );
 }

@@ -14,11 +14,6 @@ fn main() {
         write_index(list);
     }
     pack_names("opcodes");
-    for (column, row) in
-        [("map-keys", 1), ("register-order", 1), ("register-encoding", 1), ("unit-runs", 5)]
-    {
-        pack_differences(column, row);
-    }
     let pseudos = pseudo_opcodes();
     write_constants("opcodes", "Opcode", |number, name| pseudos[number].then(|| name.into()));
     write_constants("registers", "PhysReg", |_, name| {
@@ -71,7 +66,7 @@ fn write_index(list: &str) {
     save(&format!("{list}.blocks"), blocks);
 }
 
-/// See src/packed.rs for this form and the next.
+/// See src/packed.rs for this form.
 fn pack_names(list: &str) {
     let (mut packed, mut last) = (Vec::new(), String::new());
     for name in names(list) {
@@ -81,15 +76,6 @@ fn pack_names(list: &str) {
         last = name;
     }
     save(&format!("{list}.packed"), packed);
-}
-
-fn pack_differences(column: &str, row: u8) {
-    let bytes = fs::read(format!("data/{column}.bin")).expect("a column");
-    let cells = bytes.as_chunks().0.iter().map(|&cell| u16::from_le_bytes(cell));
-    let above = std::iter::repeat_n(0, row.into()).chain(cells.clone());
-    let differences =
-        cells.zip(above).flat_map(|(cell, above)| cell.wrapping_sub(above).to_le_bytes());
-    save(&format!("{column}.packed"), [row].into_iter().chain(differences).collect::<Vec<_>>());
 }
 
 fn write_constants(list: &str, kind: &str, spell: impl Fn(usize, &str) -> Option<String>) {

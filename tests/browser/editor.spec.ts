@@ -95,7 +95,7 @@ test("bare instructions run, with a note of what was assumed", async ({ app, pag
 });
 
 test("markup in names, comments and links stays text", async ({ app, page }) => {
-  const markup = "<img src=x onerror=alert``>";
+  const markup = "<img src=x onerror=location=1>";
   const text = `${input("loop.mir").replace("triple\n", `'${markup}'\n`).replace("bb.2:", `bb.2: ; ${markup}`)}${input("allocated.mir")}# RUN: llc '${markup}'\n`;
   await app.open({
     text,

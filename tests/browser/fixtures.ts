@@ -79,7 +79,10 @@ export class Playground {
   }
 
   async expectAccessible() {
-    const { violations } = await new AxeBuilder({ page: this.page }).options({ resultTypes: ["violations"] }).setLegacyMode().analyze();
+    const { violations } = await new AxeBuilder({ page: this.page })
+      .options({ resultTypes: ["violations"] })
+      .setLegacyMode()
+      .analyze();
     const serious = violations.filter(
       ({ impact }) => impact === "serious" || impact === "critical",
     );

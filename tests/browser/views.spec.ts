@@ -108,7 +108,7 @@ test("the wave steps both ways, on inputs that can be edited", async ({ app, pag
   await app.button("Step back").click();
   await expect(app.view.getByRole("option", { selected: true })).toContainText("COPY $vgpr0");
   await page.getByLabel("Live-in values").fill("$vgpr0 = x");
-  await expect(app.view).toContainText("`x` is not a number");
+  await expect(app.view).toContainText("x is not a number");
 });
 
 test("the i1-valu lesson leads to the wrong lane", async ({ app, page }) => {

@@ -20,6 +20,11 @@ def llvm(tool: str, *args: str, text: str = "") -> str:
     return done.stdout
 
 
+def without_registers(mir: str) -> str:
+    """The body gives each register's class again."""
+    return re.sub(r"^registers:\n(?:  .*\n)*", "", mir, flags=re.MULTILINE)
+
+
 def select(source: Path) -> str:
     title, gpu_line = source.read_text().splitlines()[:2]
     gpu = gpu_line.removeprefix("// GPU: ")
@@ -29,8 +34,10 @@ def select(source: Path) -> str:
     ir = re.sub(r' "target-(cpu|features)"="[^"]*"', "", ir)
     target = [f"-mtriple={TRIPLE}", f"-mcpu={gpu}"]
     mir = llvm("llc", *target, "-stop-before=si-fix-sgpr-copies", "-simplify-mir", text=ir)
-    # The body gives each register's class again.
-    mir = re.sub(r"^registers:\n(?:  .*\n)*", "", mir, flags=re.MULTILINE)
+    # Reading it back numbers the registers as the page will show them.
+    mir = without_registers(mir)
+    mir = llvm("llc", *target, "-x", "mir", "-run-pass=none", "-simplify-mir", text=mir)
+    mir = without_registers(mir)
     mir = re.sub(r" +$", "", mir, flags=re.MULTILINE)
     return (
         f"# RUN: wavemir {' '.join(target)} %s\n"

@@ -8,7 +8,7 @@ use crate::{Encoder, Resources, elf};
 use rustc_hash::FxHashSet;
 use wavemir_isa::{Generation, Os, Target, feature};
 use wavemir_mir::ir::{InitialValue, IrGlobal, IrModule, Keywords};
-use wavemir_mir::{Diagnostic, Function, Place, address_space};
+use wavemir_mir::{Diagnostic, Function, Place, Sort, address_space};
 
 /// A larger constant that is all zeros goes to `.bss`, where it takes no space in the file.
 const MAX_BLANK_CONSTANT: u64 = 4096;
@@ -184,7 +184,7 @@ fn with_program<T>(
     let all_resources = Resources::of(functions);
     let place = |(function, number): (&Function, u64)| (function.ir.position as u64) << 32 | number;
     let mut order: Vec<u64> = functions.iter().zip(0..).map(place).collect();
-    order.sort_unstable();
+    order.put_in_order();
     for number in order.into_iter().map(|key| key as u32 as usize) {
         let (function, resources) = (&functions[number], all_resources[number]);
         let mut layout = Layout::new(&encoders[number], function, number, free);

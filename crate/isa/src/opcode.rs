@@ -22,9 +22,7 @@ static IMPLICIT_DEFS: Rows<u16> = rows!("implicit-defs");
 static IMPLICIT_USES: Rows<u16> = rows!("implicit-uses");
 static SIZE: Column<u8> = data!("opcode-size");
 static IMAGE: Column<u16> = data!("opcode-image");
-static MAP_STARTS: Column<u32> = data!("map-keys", ".starts");
-static MAP_KEYS: Packed<Column<u16>> =
-    packed!(crate::packed::differences, "map-keys", data!("map-keys"));
+static MAP_KEYS: Rows<u16> = rows!("map-keys");
 static MAP_STEPS: Column<u16> = data!("map-steps");
 
 bitflags! {
@@ -275,7 +273,7 @@ impl Opcode {
 
     /// The related opcode, such as the 32-bit form of a 64-bit one. The GPU may lack it.
     pub fn map(self, map: OpcodeMap) -> Option<Self> {
-        self.look_up(Rows { starts: MAP_STARTS, items: *MAP_KEYS }, MAP_STEPS, map as usize)
+        self.look_up(MAP_KEYS, MAP_STEPS, map as usize)
     }
 
     pub(crate) fn look_up(self, keys: Rows<u16>, steps: Column<u16>, row: usize) -> Option<Self> {

@@ -1,6 +1,6 @@
-//! Tables that the wasm holds in a form that compresses better, and unpacks on first use.
+//! The opcodes' names, which the wasm holds in a form that compresses better and unpacks on first use.
 //!
-//! That saves about 90 KB of the download. Other targets read the same tables in place.
+//! That saves about 70 KB of the download. Other targets read the list in place.
 
 #[cfg(any(target_arch = "wasm32", test))]
 use crate::table::{Column, Names};
@@ -65,23 +65,10 @@ pub fn names(packed: &[u8]) -> Names {
     Names { text, lengths: column(lengths), blocks: column(blocks) }
 }
 
-/// A count of cells in a row, then each cell's difference from the one a row before.
-#[cfg(any(target_arch = "wasm32", test))]
-pub fn differences(packed: &[u8]) -> Column<u16> {
-    let (row, mut bytes) = (usize::from(packed[0]), packed[1..].to_vec());
-    let cells = bytes.as_chunks_mut().0;
-    for index in row..cells.len() {
-        cells[index] = u16::from_le_bytes(cells[index])
-            .wrapping_add(u16::from_le_bytes(cells[index - row]))
-            .to_le_bytes();
-    }
-    column(bytes)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::table::{data, names};
+    use crate::table::names;
 
     #[test]
     fn unpacking_gives_the_tables() {
@@ -92,10 +79,6 @@ mod tests {
         assert!(
             (unpacked.text, unpacked.lengths.0, unpacked.blocks.0)
                 == (table.text, table.lengths.0, table.blocks.0)
-        );
-        let table: Column<u16> = data!("unit-runs");
-        assert!(
-            differences(include_bytes!(concat!(env!("OUT_DIR"), "/unit-runs.packed"))).0 == table.0
         );
     }
 }

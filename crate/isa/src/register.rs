@@ -3,24 +3,20 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::packed::{Packed, packed};
 use crate::table::{Column, Names, Rows, data, names, partition_point, rows, shown_by_name};
 use crate::{LaneMask, RegClass, SubReg, reg};
 
 /// Names of all but the tuples, which are named after their parts.
 static NAMES: Names = names!("registers");
-static NAME_ORDER: Packed<Column<u16>> =
-    packed!(crate::packed::differences, "register-order", data!("register-order"));
-static ENCODING: Packed<Column<u16>> =
-    packed!(crate::packed::differences, "register-encoding", data!("register-encoding"));
+static NAME_ORDER: Column<u16> = data!("register-order");
+static ENCODING: Column<u16> = data!("register-encoding");
 static CONSTANT: Column<u16> = data!("register-constant");
 static FIRST_UNIT: Column<u16> = data!("register-unit");
 static SIZE: Column<u8> = data!("register-size");
 static BASE_CLASS: Column<u16> = data!("register-class");
 static PARTS: Column<u8> = data!("register-parts");
 static PART_ORDERS: Rows<u16> = rows!("part-orders");
-static UNIT_RUNS: Packed<Column<u16>> =
-    packed!(crate::packed::differences, "unit-runs", data!("unit-runs"));
+static UNIT_RUNS: Column<u16> = data!("unit-runs");
 
 pub const UNIT_COUNT: usize = 2945;
 

@@ -17,6 +17,7 @@ mod memory;
 mod operand;
 pub mod parse;
 pub mod print;
+mod sort;
 mod types;
 mod uses;
 
@@ -29,5 +30,6 @@ pub use inst::{AsmGroup, AsmKind, Inst, InstFlags};
 pub use journal::{Edit, JournalEntry, Reason, Why};
 pub use memory::{AtomicOrdering, MemFlags, MemOperand, Pointer, address_space};
 pub use operand::{Operand, OtherKind, Reg, RegFlags, TargetFlag, Value};
+pub use sort::Sort;
 pub use types::{Element, Type};
 pub use uses::Site;

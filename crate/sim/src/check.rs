@@ -2,7 +2,7 @@
 //! proof: it finds only what those inputs show.
 
 use serde::Serialize;
-use wavemir_mir::{Diagnostic, Function, Place};
+use wavemir_mir::{Diagnostic, Function, Place, Sort};
 
 use crate::exec::{Machine, Observation};
 use crate::fault::{Finding, Problem};
@@ -222,7 +222,7 @@ fn memory_pairs(before: &Machine, after: &Machine) -> Vec<Pair> {
     let (old, new) = (&before.world.memory, &after.world.memory);
     let mut words = old.written();
     words.extend(new.written());
-    words.sort_unstable();
+    words.put_in_order();
     words.dedup();
     let pair = |(space, word): (_, u64)| {
         let (before, after) = (old.cell(space, word).ok()?, new.cell(space, word).ok()?);

@@ -1,6 +1,7 @@
 //! Global, local and private memory, and the fixed addresses of the simulated machine.
 
 use std::rc::Rc;
+use wavemir_mir::Sort;
 
 use rustc_hash::FxHashMap;
 
@@ -185,7 +186,7 @@ impl Memory {
                 numbered.filter_map(|(word, cell)| cell.writer.map(|_| (Space::Global, word))),
             );
         }
-        words.sort_unstable();
+        words.put_in_order();
         words
     }
 

@@ -6,7 +6,7 @@
 mod search;
 
 use wavemir_isa::LaneMask;
-use wavemir_mir::{BlockId, Diagnostic, Function, InstId, Operand, Severity, Site, VReg};
+use wavemir_mir::{BlockId, Diagnostic, Function, InstId, Operand, Severity, Site, Sort, VReg};
 
 use crate::report::Report;
 
@@ -163,7 +163,7 @@ impl Liveness {
 
     pub fn finish(mut self, report: &mut Report<'_>) {
         if !self.needs.is_empty() {
-            self.needs.sort_unstable_by_key(|need| (need.reg, need.site.0, need.site.1));
+            self.needs.order_by(|need| (need.reg, need.site.0, need.site.1));
             search::run(&self, report);
         }
     }

@@ -1,9 +1,9 @@
 //! The passes, presets, fixes and GPUs on offer.
 
 use wavemir_isa::{Gpu, Os, Target};
+use wavemir_mir::Sort;
 use wavemir_passes::{Fixes, PASSES, Pass};
 
-use crate::changes::in_order;
 use crate::plan::{self, Plan, Point};
 use crate::report::{Catalog, Choice, Preset};
 
@@ -40,10 +40,8 @@ pub fn catalog() -> Catalog {
     };
     let none = Preset { name: "Verify only".to_owned(), passes: Vec::new() };
     let generation = |gpu| Target::new(gpu, Os::default(), &[]).generation();
-    let gpus = Gpu::all().filter(|gpu| !gpu.name().starts_with("generic")).collect();
-    let gpus = in_order(gpus, &|&gpu| {
-        2 * generation(gpu) as u64 + u64::from(!gpu.name().starts_with("gfx"))
-    });
+    let mut gpus: Vec<_> = Gpu::all().filter(|gpu| !gpu.name().starts_with("generic")).collect();
+    gpus.order_by(|&gpu| (generation(gpu), !gpu.name().starts_with("gfx")));
     Catalog {
         passes: PASSES.iter().map(|pass| choice(pass.name, pass.summary.text)).collect(),
         presets: STRETCHES.iter().filter_map(stretch).chain([none]).collect(),

@@ -72,11 +72,18 @@ function scrollTo(view: EditorView, position: number, margin: number): void {
 }
 
 /** A register's name in the views, from its name in the editor, or the other way round. */
-function rename(store: Store, name: string | undefined, from: "written" | "shown"): string | undefined {
+function rename(
+  store: Store,
+  name: string | undefined,
+  from: "written" | "shown",
+): string | undefined {
   const to = from === "written" ? "shown" : "written";
   const pairs = store.result.peek()?.timeline?.renumbered ?? [];
   // A register that a pass made may have a number that the text uses for another.
-  return pairs.find((pair) => pair[from] === name)?.[to] ?? (pairs.some((pair) => pair[to] === name) ? undefined : name);
+  return (
+    pairs.find((pair) => pair[from] === name)?.[to] ??
+    (pairs.some((pair) => pair[to] === name) ? undefined : name)
+  );
 }
 
 function mount(
@@ -116,7 +123,14 @@ function mount(
       );
       const inst = insts.find(Boolean) || 0;
       store.select(
-        token ? { inst, register: rename(store, line.text.slice(token.from, token.to), "written") ?? "" } : inst ? { inst } : null,
+        token
+          ? {
+              inst,
+              register: rename(store, line.text.slice(token.from, token.to), "written") ?? "",
+            }
+          : inst
+            ? { inst }
+            : null,
       );
     }
   }

@@ -5,6 +5,7 @@ import { applyFix } from "../editor/help.ts";
 import type { Selection } from "../state/state.ts";
 import type { Finding, Result } from "../state/store.ts";
 import { FlagBadge } from "../ui/Code.tsx";
+import { Words } from "../ui/controls.tsx";
 import { useQuery, useStore } from "../ui/hooks.ts";
 import { minimise } from "./minimise.ts";
 
@@ -28,8 +29,15 @@ export function Details({ result, finding, readOnly }: Props): JSX.Element | nul
       {finding && "flag" in finding && (
         <FlagDetails result={result} flag={finding.flag} canEdit={canEdit} />
       )}
-      {finding && "edit" in finding &&
-        result.changes?.instructions.filter(({ inst }) => inst === finding.edit.inst).map(({ reason }) => <p key={reason}>{reason}</p>)}
+      {finding &&
+        "edit" in finding &&
+        result.changes?.instructions
+          .filter(({ inst }) => inst === finding.edit.inst)
+          .map(({ reason }) => (
+            <p key={reason}>
+              <Words text={reason} />
+            </p>
+          ))}
       {selection?.operand && result.changes && <History result={result} selection={selection} />}
     </section>
   );
@@ -60,14 +68,18 @@ function ProblemDetails({
   return (
     <>
       <p>
-        {message} {span && link(span)}
+        <Words text={message} /> {span && link(span)}
       </p>
       {related.map(({ message, span }) => (
         <p key={span.from} class="muted">
-          {message} {link(span)}
+          <Words text={message} /> {link(span)}
         </p>
       ))}
-      {help && <p class="muted">{help}</p>}
+      {help && (
+        <p class="muted">
+          <Words text={help} />
+        </p>
+      )}
       {canEdit && (
         <p class="actions">
           {fixes.map(({ title, edits }) => (
@@ -121,7 +133,9 @@ function FlagDetails({
           </button>
         )}
       </p>
-      <p>{reason}</p>
+      <p>
+        <Words text={reason} />
+      </p>
     </>
   );
 }

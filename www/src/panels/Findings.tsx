@@ -4,12 +4,14 @@ import type { Changes, FlagChange, InstChange, Problem } from "wavemir";
 import { FLAG_KINDS } from "../state/state.ts";
 import type { Finding, Result } from "../state/store.ts";
 import { FlagBadge, SYMBOLS } from "../ui/Code.tsx";
+import { Words } from "../ui/controls.tsx";
 import { useStore } from "../ui/hooks.ts";
 import { Rows } from "../ui/Rows.tsx";
 import { selectionOfFlag } from "../views/diff.ts";
 import { Details } from "./Details.tsx";
 
-const subject = (finding: Finding | undefined): object | undefined => finding && Object.values(finding)[0];
+const subject = (finding: Finding | undefined): object | undefined =>
+  finding && Object.values(finding)[0];
 
 /** Problems and the flag changes of the step on show, one row each. */
 export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Element {
@@ -83,12 +85,13 @@ export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Elem
       </div>
       {result?.report.notes.map((note) => (
         <p key={note} class="note">
-          {note}
+          <Words text={note} />
         </p>
       ))}
       {renumbered && (
         <p class="note">
-          Registers are numbered by first mention, as llc does: the input's {renumbered.written} is {renumbered.shown} in the views.
+          Registers are numbered by first mention, as llc does: the input's {renumbered.written} is{" "}
+          {renumbered.shown} in the views.
         </p>
       )}
       <div class="columns">
@@ -125,7 +128,9 @@ function FlagRow({ flag }: { flag: FlagChange }): JSX.Element {
       </span>
       <span class="where">line {where}</span>
       <code class="who">{flag.register}</code>
-      <span class="why">{flag.reason}</span>
+      <span class="why">
+        <Words text={flag.reason} />
+      </span>
     </>
   );
 }
@@ -135,13 +140,17 @@ function EditRow({ edit }: { edit: InstChange }): JSX.Element {
     <>
       <span class="what">
         <span class="badge kind-instruction">
-          <span class="symbol" aria-hidden="true">{{ added: "+", removed: "−", changed: "±" }[edit.action]}</span>
+          <span class="symbol" aria-hidden="true">
+            {{ added: "+", removed: "−", changed: "±" }[edit.action]}
+          </span>
           {edit.action}
         </span>
       </span>
       <span class="where">line {edit.line + 1}</span>
       <code class="who">{edit.opcode}</code>
-      <span class="why">{edit.reason}</span>
+      <span class="why">
+        <Words text={edit.reason} />
+      </span>
     </>
   );
 }
@@ -162,7 +171,7 @@ function ProblemRow({ problem, result }: { problem: Problem; result: Result }): 
       <code class="who">{code}</code>
       <span class="why">
         {step > 0 && `After ${result.timeline?.steps[step]?.pass}: `}
-        {message}
+        <Words text={message} />
       </span>
     </>
   );
@@ -172,15 +181,30 @@ function KindFilter({ changes }: { changes: Changes | undefined }): JSX.Element 
   const store = useStore();
   const hidden = store.get("hiddenKinds");
   const toggle = (kind: (typeof hidden)[number]): void =>
-    store.set({ hiddenKinds: hidden.includes(kind) ? hidden.filter((other) => other !== kind) : [...hidden, kind] });
+    store.set({
+      hiddenKinds: hidden.includes(kind)
+        ? hidden.filter((other) => other !== kind)
+        : [...hidden, kind],
+    });
   return (
     <fieldset class="kinds" aria-label="Kinds of change to show">
       {[...FLAG_KINDS, "instruction" as const].map((kind) => {
         const isFlag = kind !== "instruction";
-        const count = (isFlag ? changes?.flags.reduce((sum, flag) => sum + Number(flag.kind === kind), 0) : changes?.instructions.length) ?? 0;
+        const count =
+          (isFlag
+            ? changes?.flags.reduce((sum, flag) => sum + Number(flag.kind === kind), 0)
+            : changes?.instructions.length) ?? 0;
         return (
-          <button key={kind} type="button" class={`badge kind-${kind} ${count ? "" : "empty"}`} aria-pressed={!hidden.includes(kind)} onClick={() => toggle(kind)}>
-            <span class="symbol" aria-hidden="true">{isFlag ? SYMBOLS[kind] : "±"}</span>
+          <button
+            key={kind}
+            type="button"
+            class={`badge kind-${kind} ${count ? "" : "empty"}`}
+            aria-pressed={!hidden.includes(kind)}
+            onClick={() => toggle(kind)}
+          >
+            <span class="symbol" aria-hidden="true">
+              {isFlag ? SYMBOLS[kind] : "±"}
+            </span>
             {kind} {count}
           </button>
         );

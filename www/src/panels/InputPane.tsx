@@ -105,13 +105,20 @@ function LogBar(): JSX.Element | null {
   const store = useStore();
   const result = store.result.value;
   if (!result?.timeline || !store.inspection.value.isLog) return null;
-  const extract = (text: string): void => store.begin({ ...ANOTHER_FILE, text, compare: false, passes: [] }, "edited");
+  const extract = (text: string): void =>
+    store.begin({ ...ANOTHER_FILE, text, compare: false, passes: [] }, "edited");
   return (
     <div class="bar">
       <span class="grow muted">
-        A log of {result.timeline.steps.length} dumps. {!store.get("gpu") && "Pick its GPU to verify them."}
+        A log of {result.timeline.steps.length} dumps.{" "}
+        {!store.get("gpu") && "Pick its GPU to verify them."}
       </span>
-      <button type="button" onClick={() => store.query(result, "mir", [result.step]).then(extract).catch(store.complain)}>
+      <button
+        type="button"
+        onClick={() =>
+          store.query(result, "mir", [result.step]).then(extract).catch(store.complain)
+        }
+      >
         Edit this dump
       </button>
     </div>

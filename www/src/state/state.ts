@@ -46,7 +46,7 @@ export interface State {
   lesson: string;
   waveSeed: number;
   waveExec: string;
-  /** Lines such as `$vgpr0 = 1, 2, 3`, or a launch file. */
+  /** Lines such as `$vgpr0 = 1, 2, 3`. */
   waveInputs: string;
   wavePosition: number;
 }

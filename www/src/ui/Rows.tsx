@@ -30,18 +30,17 @@ export function Rows(props: Props): JSX.Element {
   const ref = useRef<HTMLDivElement>(null);
   const id = useId();
   const { top, left, width, height } = useViewport(ref);
-  const isVisible = height > 0;
 
   useLayoutEffect(() => {
     const element = ref.current;
-    if (!element || current < 0 || !isVisible) return;
+    if (!element || current < 0 || height === 0) return;
     const margin = element.clientHeight > 8 * ROW_HEIGHT ? 2 * ROW_HEIGHT : 0;
     const offset = current * ROW_HEIGHT - element.scrollTop;
     const below = offset + ROW_HEIGHT + margin - element.clientHeight;
     const overshoot = offset < margin ? offset - margin : Math.max(0, below);
     const isNear = Math.abs(overshoot) <= 3 * ROW_HEIGHT;
     element.scrollTop += isNear ? overshoot : offset - element.clientHeight / 3;
-  }, [current, isVisible]);
+  }, [current, height]);
 
   function onKeyDown(event: KeyboardEvent): void {
     if (event.ctrlKey || event.metaKey || event.altKey) return;

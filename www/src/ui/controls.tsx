@@ -2,9 +2,19 @@ import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { useStore } from "./hooks.ts";
 
+/** A message, with what it has between backticks set as code. */
+export function Words({ text }: { text: string }): JSX.Element {
+  const parts = text.split(/`([^`]+)`/);
+  return <>{parts.map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>;
+}
+
 /** Stands in for a view that is on its way, or says why there is none. */
 export function Pending({ error }: { error?: string | undefined }): JSX.Element {
-  return <p class="pending">{error ?? "Working…"}</p>;
+  return (
+    <p class="pending">
+      <Words text={error ?? "Working…"} />
+    </p>
+  );
 }
 
 interface SegmentedProps<T extends string> {

@@ -54,7 +54,7 @@ export function LaneGrid({ wave, differences, format }: Props): JSX.Element {
   ): JSX.Element[] | JSX.Element =>
     values.length === 1 ? (
       <td colSpan={wave.exec.length} class="uniform">
-        {show(values[0] ?? UNDEFINED, format)}
+        <span>{show(values[0] ?? UNDEFINED, format)}</span>
       </td>
     ) : (
       values.map((value, lane) => (

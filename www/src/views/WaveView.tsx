@@ -132,7 +132,7 @@ function Inputs({ names }: { names: string[] }): JSX.Element {
         />
       </label>
       <label class="grow">
-        Live-in values, repeated across the lanes, or a launch file
+        Live-in values, repeated across the lanes
         <textarea
           rows={2}
           placeholder={example.join("\n")}

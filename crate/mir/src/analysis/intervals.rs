@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wavemir_isa::{LaneMask, op};
 
 use super::{Slot, Slots, reverse_post_order};
-use crate::{BlockId, Function, SideTable, Site, VReg};
+use crate::{BlockId, Function, SideTable, Site, Sort, VReg};
 
 /// From `start` up to, but without, `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,7 +151,7 @@ impl Intervals {
                 .filter(|group| group.any())
                 .collect();
         }
-        groups.sort_unstable();
+        groups.put_in_order();
         groups.into_iter().map(|lanes| (lanes, self.of_lanes(f, reg, lanes))).collect()
     }
 
@@ -189,7 +189,7 @@ impl Intervals {
     fn solve(&mut self, f: &Function) -> LiveRange {
         self.round += 1;
         self.touched.clear();
-        self.events.sort_unstable();
+        self.events.put_in_order();
         let mut entered = Vec::new();
         for index in 0..self.events.len() {
             let Event { slot, kind, block } = self.events[index];
@@ -229,7 +229,7 @@ impl Intervals {
     }
 
     fn number_values(&mut self, f: &Function, mut entered: Vec<BlockId>) {
-        entered.sort_unstable_by_key(|&block| self.order[block]);
+        entered.order_by(|&block| self.order[block]);
         // The first sweeps find where any value arrives. Only then does "none" mean undefined.
         for counts_undefined in [false, true] {
             let mut has_changed = true;
@@ -255,7 +255,7 @@ impl Intervals {
     }
 
     fn segments(&mut self) -> LiveRange {
-        self.touched.sort_unstable_by_key(|&block| self.slots.start_of(block));
+        self.touched.order_by(|&block| self.slots.start_of(block));
         let (mut range, mut events) = (LiveRange::default(), self.events.iter().peekable());
         let mut push = |segment: Segment| match range.0.last_mut() {
             Some(last) if last.end == segment.start && last.value == segment.value => {

@@ -3,7 +3,8 @@
 use wavemir_isa::{LaneMask, PhysReg};
 
 use crate::{
-    Block, BlockId, BlockLabel, Cursor, Function, LiveIn, Operand, Probability, Successor, Value,
+    Block, BlockId, BlockLabel, Cursor, Function, LiveIn, Operand, Probability, Sort, Successor,
+    Value,
 };
 
 impl Function {
@@ -166,7 +167,7 @@ impl Cursor<'_> {
     /// Sorts the live-ins by register number, and merges duplicates.
     pub fn sort_live_ins(&mut self, block: BlockId) {
         let live_ins = self.live_ins_mut(block);
-        live_ins.sort_unstable_by_key(|live_in| live_in.reg);
+        live_ins.order_by(|live_in| live_in.reg);
         live_ins.dedup_by(|later, kept| {
             let same = later.reg == kept.reg;
             if same {

@@ -7,8 +7,8 @@ use super::reader::{Reader, Result};
 use super::text::unquote;
 use crate::print::constant;
 use crate::{
-    Diagnostic, Element, FrameIndex, Operand, OtherKind, Reg, RegFlags, TargetFlag, Type, VReg,
-    Value,
+    Diagnostic, Element, FrameIndex, Operand, OtherKind, Reg, RegFlags, Sort, TargetFlag, Type,
+    VReg, Value,
 };
 
 const TARGET_INDICES: [&str; 5] = [
@@ -313,7 +313,7 @@ impl Reader<'_, '_> {
             preserved.push(self.physical_register()?);
             self.lex.eat(",");
         }
-        preserved.sort_unstable();
+        preserved.put_in_order();
         preserved.dedup();
         self.f.custom_masks.push(preserved);
         Ok(Value::CustomMask(self.f.custom_masks.len() as u32 - 1))

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 use wavemir_isa::{PhysReg, RegClass, RegFile, Trait, reg};
 use wavemir_mir::analysis::{Loops, Segment};
-use wavemir_mir::{Function, IdSet, Operand, Reg, VReg};
+use wavemir_mir::{Function, IdSet, Operand, Reg, Sort, VReg};
 use wavemir_target::Reserved;
 
 use super::dwords::{self, Set};
@@ -80,7 +80,7 @@ impl<'a> Assigner<'a> {
             self.solution.ranges[reg] = self.solution.intervals.by_lanes(f, reg);
             queue.push(u64::from(self.urgency(reg)) << 32 | reg.index() as u64);
         }
-        queue.sort_unstable();
+        queue.put_in_order();
         let mut spilt = Vec::new();
         for reg in queue.into_iter().map(|key| VReg::from_index(key as u32 as usize)) {
             if self.assign(reg) {

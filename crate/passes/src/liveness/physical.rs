@@ -8,7 +8,7 @@ use std::iter::once;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavemir_isa::{PhysReg, RegClass};
-use wavemir_mir::{BlockId, Cursor, InstId, Operand, Reason, RegFlags, SideTable};
+use wavemir_mir::{BlockId, Cursor, InstId, Operand, Reason, RegFlags, SideTable, Sort};
 use wavemir_target::Reserved;
 
 use super::flags::{mark_dead, mark_killed};
@@ -64,7 +64,7 @@ impl Tracker<'_> {
 
     fn tracked(&self) -> Vec<PhysReg> {
         let mut regs: Vec<PhysReg> = self.latest.keys().copied().collect();
-        regs.sort_unstable();
+        regs.put_in_order();
         regs
     }
 

@@ -106,7 +106,7 @@ fn listed(list: &str, word: &str) -> bool {
 
 /// The upper-case parts of a name. The lower-case ones only tell encodings apart.
 fn tokens(name: &str) -> impl Iterator<Item = &str> {
-    name.split('_').filter(|token| token.starts_with(char::is_uppercase))
+    name.split('_').filter(|token| token.starts_with(|first: char| first.is_ascii_uppercase()))
 }
 
 impl Family {

@@ -16,6 +16,8 @@ pub use origins::Snapshot;
 pub use reasons::Journal;
 pub use rows::longest_ordered;
 
+use wavemir_mir::Sort;
+
 use crate::line::{self, InstText};
 use crate::report::{Changes, FlagAction, FlagChange, FlagKind, Listing, Place};
 
@@ -146,9 +148,7 @@ pub fn describe(before: &Side, after: &Side, transition: &Transition, reasons: R
         };
         flags.push((row, change));
     }
-    let flags = in_order(flags, &|(row, change)| {
-        (*row as u64) << 32 | change.place().map_or(0, |place| place.start.into())
-    });
+    flags.order_by(|(row, change)| (*row, change.place().map(|place| place.start)));
     let number = |line: Option<u32>| line.map_or(-1, |line| line as i32);
     Changes {
         before: before.listing(),
@@ -157,14 +157,6 @@ pub fn describe(before: &Side, after: &Side, transition: &Transition, reasons: R
         flags: flags.into_iter().map(|(_, change)| change).collect(),
         instructions: Vec::new(),
     }
-}
-
-/// A stable sort. All callers share one sort of plain keys, which keeps the wasm small.
-pub fn in_order<T>(items: Vec<T>, key: &dyn Fn(&T) -> u64) -> Vec<T> {
-    let mut keys: Vec<_> = items.iter().map(key).zip(0usize..).collect();
-    keys.sort_unstable();
-    let mut items: Vec<_> = items.into_iter().map(Some).collect();
-    keys.into_iter().filter_map(|(_, index)| items[index].take()).collect()
 }
 
 /// Finds operands in a side's text. Changes come in order, so it keeps the last line that it read.

@@ -5,8 +5,9 @@ mod words;
 use std::ops::Range;
 
 use wavemir_isa::{Gpu, Opcode, OperandType, PhysReg, RegClass, SubReg, Target, Trait};
+use wavemir_mir::Sort;
 
-use crate::changes::{in_order, utf16_length};
+use crate::changes::utf16_length;
 use crate::input::byte_at;
 use crate::line::{self, Flags, InstText, offset_in};
 use crate::report::{Choice, Completions, Hover};
@@ -49,10 +50,8 @@ pub fn complete(typed: &str, gpu: &str) -> Option<Completions> {
                 from -= 1;
                 let is_offered =
                     |register: &PhysReg| register.bits() != 16 && register.name().starts_with(word);
-                let registers =
-                    in_order(PhysReg::all().skip(1).filter(is_offered).collect(), &|register| {
-                        register.name().len() as u64
-                    });
+                let mut registers: Vec<_> = PhysReg::all().skip(1).filter(is_offered).collect();
+                registers.order_by(|register| register.name().len());
                 let named = |register: PhysReg| {
                     choice(&format!("${}", register.name()), format!("{} bits", register.bits()))
                 };

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavemir_isa::RegClass;
+use wavemir_mir::Sort;
 
 use super::rewrite::Rewrite;
-use crate::changes::in_order;
 use crate::line::{self, offset_in};
 
 const START: &str = "# Machine code for function ";
@@ -303,7 +303,8 @@ fn write_instruction<'a>(out: &mut Rewrite<'a>, text: &'a str) {
         }
     }
     let mut done = 0;
-    for (old, new) in in_order(edits, &|(old, _)| offset_in(text, old) as u64) {
+    edits.order_by(|(old, _)| offset_in(text, old));
+    for (old, new) in edits {
         let Some(between) = text.get(done..offset_in(text, old)) else { continue };
         out.keep(between);
         out.replace(old, &new);

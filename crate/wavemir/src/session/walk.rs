@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use wavemir_mir::{Diagnostic, Edit, Function, JournalEntry, Operand, SideTable, Why, print};
+use wavemir_mir::{Diagnostic, Edit, Function, JournalEntry, Operand, SideTable, Sort, Why, print};
 
 use crate::changes::{self, Change, Journal, Lineages, Side, Snapshot, Transition};
 use crate::driver;
@@ -151,7 +151,8 @@ impl Moment<'_> {
                 reason: word(why, &register),
             });
         }
-        changes.instructions = changes::in_order(found, &|change| change.line.into());
+        found.order_by(|change| change.line);
+        changes.instructions = found;
         changes
     }
 }

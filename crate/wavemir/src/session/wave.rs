@@ -24,19 +24,15 @@ pub struct WaveInputs {
     pub seed: u32,
     /// The active lanes, as a number. Empty for all.
     pub exec: String,
-    /// Lines such as `$vgpr0 = 1, 2, 3`, whose values repeat across the lanes; or a launch file.
+    /// Lines such as `$vgpr0 = 1, 2, 3`, whose values repeat across the lanes.
     pub values: String,
 }
 
 impl WaveInputs {
     fn launch(&self) -> Result<Launch, String> {
-        let is_file = self.values.trim_start().starts_with('{');
-        let mut launch = if is_file { Launch::from_json(&self.values)? } else { Launch::default() };
+        let mut launch = Launch::default();
         if !self.exec.trim().is_empty() {
             launch.exec = Some(self.exec.trim().parse().map_err(|why| format!("EXEC: {why}"))?);
-        }
-        if is_file {
-            return Ok(launch);
         }
         (launch.seed, launch.max_steps) = (self.seed.into(), MAX_STEPS);
         for line in self.values.lines().filter(|line| !line.trim().is_empty()) {
@@ -57,7 +53,7 @@ impl WaveInputs {
 
 /// An integer, or the bits of a single-precision float.
 fn number(word: &str) -> Result<Bits, String> {
-    let float = || word.parse::<f32>().map(|float| Bits(float.to_bits().into()));
+    let float = || word.parse::<f64>().map(|float| Bits((float as f32).to_bits().into()));
     word.parse().or_else(|_| float()).map_err(|_| format!("`{word}` is not a number"))
 }
 

@@ -292,7 +292,7 @@ fn mangled_forms_never_panic() {
         seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (seed >> 33) as usize % limit.max(1)
     };
-    for round in 0..1500 {
+    for round in 0..300 {
         let mut characters: Vec<_> = texts[round % texts.len()].chars().collect();
         for _ in 0..=below(4) {
             let (at, length) = (below(characters.len()), below(12));

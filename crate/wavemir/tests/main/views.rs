@@ -146,8 +146,8 @@ fn the_wave_takes_inputs_and_shows_masks_by_lane() {
     assert!(mask.is_mask && mask.written && wave.length == 2 && !wave.failed);
     assert_eq!(mask.values[..4], [0.0, 1.0, 0.0, 0.0]);
     assert_eq!(session.check_lanes(1, &inputs).unwrap().verdict, Verdict::Same);
-    inputs.values = "{\"workgroups\": 1}".into();
-    assert!(session.wave(1, &inputs, 0).unwrap_err().to_string().contains("column"));
+    inputs.values = "$vgpr0 = 1e".into();
+    assert!(session.wave(1, &inputs, 0).unwrap_err().to_string().contains("not a number"));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use wavemir_isa::{SubReg, Trait, op};
 use wavemir_mir::analysis::Intervals;
 use wavemir_mir::{
-    Cursor, Function, InstId, NewInst, Operand, Reason, Reg, RegFlags, SideTable, Site,
+    Cursor, Function, InstId, NewInst, Operand, Reason, Reg, RegFlags, SideTable, Site, Sort,
 };
 
 use crate::liveness::flags::mark_killed;
@@ -268,7 +268,7 @@ fn open_ties(f: &mut Cursor<'_>, inst: InstId) -> SmallVec<[Site; 2]> {
             .iter()
             .position(|other| other.is_tied() && other.is_use() && other.reg() == f[site].reg())
     };
-    open.sort_by_key(|&site| (bucket(site), first_mention(site)));
+    open.order_by(|&site| (bucket(site), first_mention(site)));
     open
 }
 
