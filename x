@@ -17,6 +17,7 @@ usage: ./x COMMAND [ARGUMENTS]
   conform ...   score the command against llc-22 (tests/conformance/README.md)
   sim TOOL ...  check the simulator on the same corpus: libclc or kernels (docs/simulator.md)
   bench ...     time the command beside llc-22
+  latency       time the page from a key press to painted changes
   isa ...       regenerate crate/isa/data from LLVM 22
   encodings ... regenerate crate/encode/data, or check the encoder against LLVM 22
   examples      regenerate examples/kernels/*.mir from their C sources, with LLVM 22
@@ -82,7 +83,7 @@ test_lint() {
 test_rust() {
   need_rust
   say "testing the crates"
-  cargo test --workspace --locked --quiet
+  cargo test --locked --quiet
 }
 
 test_wasm() {
@@ -98,10 +99,10 @@ test_web() {
   build_site
   say "testing the site and the package"
   tsc --project www
+  # The tests compare the wasm with the command. After test_rust, this builds nothing.
+  cargo test --locked --quiet --no-run
+  playwright test --config tests/browser
   node tools/site/check-size.mjs
-  # The tests compare the wasm with the debug command that test_rust has built.
-  [ -x target/debug/wavemir ] || cargo build --locked --quiet
-  playwright test --config tests/browser "$@"
 }
 
 run_tests() {
@@ -156,6 +157,11 @@ bench)
   need_python
   build_command
   exec python3 tools/bench/bench.py "$@"
+  ;;
+latency)
+  need_browser
+  build_site
+  exec node tools/site/latency.mjs
   ;;
 isa)
   need_python

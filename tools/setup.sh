@@ -65,7 +65,7 @@ need_wasm_target() {
   [ -d "$(rustc --print target-libdir --target $WASM_TARGET 2>/dev/null)" ] && return
   if has micromamba; then
     local folder="$TOOLS/rust-wasm-$CONDA_RUST"
-    conda_install "$folder" "rust=$CONDA_RUST" "rust-std-$WASM_TARGET=$CONDA_RUST" "wasm-pack=$WASM_PACK" binaryen=121
+    conda_install "$folder" "rust=$CONDA_RUST" "rust-std-$WASM_TARGET=$CONDA_RUST" "wasm-pack=$WASM_PACK"
     WASM_PATH="$folder/bin:$WASM_PATH"
   elif has rustup; then
     rustup target add $WASM_TARGET

@@ -20,6 +20,7 @@ export default defineConfig({
     modulePreload: { polyfill: false },
     chunkSizeWarningLimit: 700,
     rolldownOptions: {
+      checks: { bundlerTimings: false },
       input: { index: "index.html", embed: "embed.html", element: "src/embed/element.ts" },
     },
   },

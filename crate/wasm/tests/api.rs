@@ -1,5 +1,4 @@
 //! Every exported call, in a worker of a real browser, against the library that it wraps.
-#![cfg(target_arch = "wasm32")]
 
 use std::cell::Cell;
 use std::rc::Rc;
