@@ -109,6 +109,7 @@ fn check_definition(report: &mut Report<'_>, site: Site, reg: VReg) {
     }
     // Definitions are listed newest first, so the oldest draws no report.
     if f.properties.is_ssa
+        && f.properties.tracks_liveness
         && f.defs(reg).nth(1).is_some()
         && let Some(first) = f.defs(reg).last().filter(|&first| first != site)
     {

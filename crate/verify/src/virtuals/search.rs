@@ -29,7 +29,10 @@ pub fn run(liveness: &Liveness, report: &mut Report<'_>) {
                 search.check_lanes(report, need, &summary);
             }
         }
-        liveness.effects_of(needs[0].reg).for_each(|e| search.effects[e.block.index()] = None);
+        for effect in liveness.effects_of(needs[0].reg) {
+            search.effects[effect.block.index()] = None;
+            search.arriving[effect.block.index()] = LaneMask::NONE;
+        }
         if report.is_full() {
             return;
         }
@@ -43,6 +46,10 @@ struct Search<'a> {
     rank: Vec<u32>,
     /// For each block, the highest rank among the blocks that reach it, itself included.
     horizon: Vec<u32>,
+    /// For each rank, that of the head of the innermost backward edge that spans it, or 0.
+    loop_head: Vec<u32>,
+    /// For each block, lanes of the register in hand that are known to have a value on entry.
+    arriving: Vec<LaneMask>,
     /// For each block, its effect on the register in hand.
     effects: Vec<Option<&'a Effect>>,
     visited_in: Vec<u32>,
@@ -78,7 +85,19 @@ impl<'a> Search<'a> {
             }
         }
         let (dominators, effects) = (Dominators::new(f), vec![None; count]);
-        Self { f, dominators, rank, horizon, effects, visited_in, round: 1, stack }
+        let (loop_head, arriving) = (loop_heads(f, &order, &rank), vec![LaneMask::NONE; count]);
+        Self {
+            f,
+            dominators,
+            rank,
+            horizon,
+            loop_head,
+            arriving,
+            effects,
+            visited_in,
+            round: 1,
+            stack,
+        }
     }
 
     fn load(&mut self, liveness: &'a Liveness, reg: VReg) -> Summary {
@@ -92,6 +111,8 @@ impl<'a> Search<'a> {
                     summary.source = Some(effect.block);
                 }
             } else if effect.kill.is_some() {
+                // An unreachable block may lead anywhere, so it counts as the first.
+                let rank = if rank == UNREACHABLE { 0 } else { rank };
                 summary.first_kill = Some(summary.first_kill.map_or(rank, |first| first.min(rank)));
             } else if let Some(dead) = effect.dead {
                 summary.dead = Some(dead.site());
@@ -128,6 +149,18 @@ impl<'a> Search<'a> {
         summary.source.is_some_and(|source| self.dominators.dominates(source, block))
     }
 
+    /// Whether the source dominates the block, and no kill reaches it but through the source.
+    fn is_surely_live(&self, block: BlockId, summary: &Summary) -> bool {
+        let rank = self.rank[block.index()];
+        if rank == UNREACHABLE || !self.is_below_source(block, summary) {
+            return false;
+        }
+        let Some((kill, source)) = summary.first_kill.zip(summary.source) else { return true };
+        // From a later block, the way back is by an edge that spans this one.
+        self.horizon[block.index()] < kill
+            || rank < kill && self.loop_head[rank as usize] <= self.rank[source.index()]
+    }
+
     /// Every path to the read must pass a definition, and no kill after that.
     fn find_fault(
         &mut self,
@@ -146,10 +179,7 @@ impl<'a> Search<'a> {
                 _ if f.entry() == Some(block) => return Some(undominated(report, need, summary)),
                 _ => {}
             }
-            let is_before_kills =
-                summary.first_kill.is_none_or(|first| self.horizon[block.index()] < first);
-            let is_reachable = self.rank[block.index()] != UNREACHABLE;
-            if !(is_before_kills && is_reachable && self.is_below_source(block, summary)) {
+            if !self.is_surely_live(block, summary) {
                 self.stack.extend(f[block].preds());
             }
         }
@@ -168,17 +198,35 @@ impl<'a> Search<'a> {
         self.start(site);
         while let Some(block) = self.next_block() {
             let effect = self.effects[block.index()];
-            if effect.is_some_and(|effect| effect.lanes.overlaps(lanes))
-                || summary.sure_lanes.overlaps(lanes) && self.is_below_source(block, summary)
-            {
+            let lets_through = !effect.is_some_and(|effect| effect.starts_afresh);
+            let mut found = effect.map_or(LaneMask::NONE, |effect| effect.lanes);
+            if lets_through {
+                found |= self.arriving[block.index()];
+            }
+            if self.is_below_source(block, summary) {
+                found |= summary.sure_lanes;
+            }
+            if found.overlaps(lanes) {
+                self.arriving[own.index()] |= found;
                 return;
             }
-            if !effect.is_some_and(|effect| effect.starts_afresh) {
+            if lets_through {
                 self.stack.extend(f[block].preds());
             }
         }
         undefined_lanes(report, site);
     }
+}
+
+fn loop_heads(f: &Function, order: &[BlockId], rank: &[u32]) -> Vec<u32> {
+    let mut open: Vec<(u32, u32)> = Vec::new();
+    let innermost = |(&block, place): (&BlockId, u32)| {
+        let tails = f[block].preds().map(|from| rank[from.index()]);
+        open.push((place, tails.filter(|&tail| tail != UNREACHABLE).max().unwrap_or(0)));
+        while open.pop_if(|&mut (_, tail)| tail <= place).is_some() {}
+        open.last().map_or(0, |&(head, _)| head)
+    };
+    order.iter().zip(0..).map(innermost).collect()
 }
 
 #[cold]
