@@ -135,7 +135,7 @@ impl RegClass {
     }
 
     pub fn contains(self, reg: PhysReg) -> bool {
-        contains(MEMBERS.get(self.0), reg)
+        contains(runs(MEMBERS.get(self.0)), reg)
     }
 
     #[inline]
@@ -237,13 +237,15 @@ impl RegMask {
     }
 
     pub fn preserves(self, reg: PhysReg) -> bool {
-        contains(MASK_MEMBERS.get(self.0), reg)
+        // A mask's runs are sorted, and single registers come first.
+        contains(runs(MASK_MEMBERS.get(self.0)).take_while(|run| run[0] <= reg.0), reg)
     }
 }
 
 /// A set is stored as runs of (first, count, stride).
 fn runs(set: Column<u16>) -> impl Iterator<Item = [u16; 3]> + Clone {
-    (0..set.len() / 3).map(move |run| [0, 1, 2].map(|field| set.get(3 * run + field)))
+    let field = |run: &[u8; 6], at: usize| u16::from_le_bytes([run[at], run[at + 1]]);
+    set.0.as_chunks().0.iter().map(move |run| [field(run, 0), field(run, 2), field(run, 4)])
 }
 
 fn members(set: Column<u16>) -> impl Iterator<Item = PhysReg> + Clone {
@@ -251,9 +253,9 @@ fn members(set: Column<u16>) -> impl Iterator<Item = PhysReg> + Clone {
         .flat_map(|[first, count, stride]| (0..count).map(move |nth| PhysReg(first + nth * stride)))
 }
 
-fn contains(set: Column<u16>, reg: PhysReg) -> bool {
-    runs(set).any(|[first, count, stride]| {
+fn contains(mut runs: impl Iterator<Item = [u16; 3]>, reg: PhysReg) -> bool {
+    runs.any(|[first, count, stride]| {
         let distance = reg.0.wrapping_sub(first);
-        distance < count * stride && distance % stride == 0
+        distance < count * stride && (stride == 1 || distance % stride == 0)
     })
 }

@@ -32,6 +32,7 @@ pub struct Assigner<'a> {
     solution: Solution,
     taken: Fixed,
     unavailable: Set,
+    vgpr_budget: u32,
     /// Registers that a function must save before it uses them.
     costly: Set,
     candidates: Vec<(RegClass, Rc<[Home]>)>,
@@ -50,6 +51,7 @@ impl<'a> Assigner<'a> {
             taken: Fixed::new(f, &intervals.slots),
             solution: Solution { intervals, ranges: Default::default(), homes: Default::default() },
             unavailable: Set::matching(|reg| reserved.contains(reg) || holds_return_address(reg)),
+            vgpr_budget: reserved.budget.vgprs,
             costly: frame::callee_saved(f),
             candidates: Vec::new(),
             weights: Default::default(),
@@ -167,7 +169,9 @@ impl<'a> Assigner<'a> {
         let is_usable = |&reg: &PhysReg| {
             dwords::of(reg).len() == class.dwords() as usize && !self.unavailable.overlaps(reg)
         };
-        let usable: Vec<PhysReg> = class.members().filter(is_usable).collect();
+        // A class lists VGPRs that only later GPUs have, in order.
+        let members = class.members().take_while(|&reg| !class.is_vgpr() || reg.number() < self.vgpr_budget);
+        let usable: Vec<PhysReg> = members.filter(is_usable).collect();
         let cost = |reg: PhysReg| {
             if self.costly.overlaps(reg) { 2 } else { u8::from(reg.file() == RegFile::Special) }
         };

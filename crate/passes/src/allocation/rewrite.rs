@@ -62,10 +62,10 @@ fn note_live_ins(
     let (slots, first) = (&solution.intervals.slots, dwords::of(solution.homes[reg]).start);
     for (lanes, range) in &solution.ranges[reg] {
         for segment in &range.0 {
-            let home = slots
-                .inst_at(segment.start)
-                .map(|def| f[f[def].block].next)
-                .unwrap_or_else(|| slots.block_at(segment.start));
+            let home = match slots.inst_at(segment.start) {
+                Some(def) => f[f[def].block].next,
+                None => slots.block_at(segment.start),
+            };
             for block in std::iter::successors(home, |&block| f[block].next)
                 .take_while(|&block| slots.start_of(block) < segment.end)
             {

@@ -10,6 +10,8 @@ mod kernel;
 mod lanes;
 mod layout;
 
+use std::sync::LazyLock;
+
 pub use addresses::prepare;
 pub use callable::sgprs_to_save;
 pub use lanes::{Lane, Lanes, lane_access};
@@ -73,12 +75,8 @@ pub fn return_address() -> PhysReg {
 
 /// What the function must leave as it found it.
 pub fn callee_saved(f: &Function) -> Set {
-    let mask = if f.ir.calling_conv == CallingConv::Gfx {
-        mask::CSR_AMDGPU_SI_GFX
-    } else {
-        mask::CSR_AMDGPU
-    };
-    if f.info.is_entry { Set::default() } else { Set::matching(|reg| mask.preserves(reg)) }
+    static SAVED: LazyLock<[Set; 2]> = LazyLock::new(|| [mask::CSR_AMDGPU, mask::CSR_AMDGPU_SI_GFX].map(|mask| Set::matching(|reg| mask.preserves(reg))));
+    if f.info.is_entry { Set::default() } else { SAVED[usize::from(f.ir.calling_conv == CallingConv::Gfx)] }
 }
 
 fn is_dynamic(f: &Function) -> bool {
