@@ -144,7 +144,10 @@ impl Pass {
         let has_vregs = || f.vregs().any(|reg| f.defs(reg).chain(f.uses(reg)).next().is_some());
         let lacks = |need| self.needs.contains(need);
         let (fault, help) = if lacks(Needs::SSA) && !properties.is_ssa {
-            ("is not in SSA form", "run it before phi-node-elimination")
+            (
+                "is not in SSA form",
+                "it must come before phi-node-elimination; for later code, start the pipeline later, as with -start-after=branch-relaxation",
+            )
         } else if lacks(Needs::NO_PHIS) && f.blocks().any(|block| f.phis(block).next().is_some()) {
             ("still has PHIs", "phi-node-elimination must come first")
         } else if lacks(Needs::NO_VREGS) && has_vregs() {

@@ -97,7 +97,7 @@ pub static PASSES: &[Pass] = &[
         "allocate-registers",
         "Gives each virtual register a physical one, spilling what does not fit.",
         crate::allocation::run,
-    )
+    ).needs(Needs::TRACKED_LIVENESS)
     .our_own()
     .gcn_only(),
     Pass::new(
@@ -219,5 +219,8 @@ pub fn find(name: &str) -> Option<&'static Pass> {
 }
 
 pub fn pipeline() -> Vec<&'static Pass> {
-    PIPELINE.iter().filter_map(|name| find(name)).collect()
+    PIPELINE
+        .iter()
+        .map(|name| find(name).expect("the pipeline names passes of the table"))
+        .collect()
 }

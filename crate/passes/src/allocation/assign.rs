@@ -170,7 +170,8 @@ impl<'a> Assigner<'a> {
             dwords::of(reg).len() == class.dwords() as usize && !self.unavailable.overlaps(reg)
         };
         // A class lists VGPRs that only later GPUs have, in order.
-        let members = class.members().take_while(|&reg| !class.is_vgpr() || reg.number() < self.vgpr_budget);
+        let members =
+            class.members().take_while(|&reg| !class.is_vgpr() || reg.number() < self.vgpr_budget);
         let usable: Vec<PhysReg> = members.filter(is_usable).collect();
         let cost = |reg: PhysReg| {
             if self.costly.overlaps(reg) { 2 } else { u8::from(reg.file() == RegFile::Special) }

@@ -235,9 +235,11 @@ impl Merger {
                 true => host.class.with_sub_reg_in(part, guest.class),
                 false => host.class.common_subclass(guest.class),
             });
+        let is_guest_shorter = guest.stays <= host.stays;
         let agrees = |(own, other): (&Timeline, &Timeline)| {
-            other.stays().all(|stay| {
-                own.overlapping(stay.start, stay.end).all(|met| met.holder == stay.holder)
+            let (short, long) = if is_guest_shorter { (other, own) } else { (own, other) };
+            short.stays().all(|stay| {
+                long.overlapping(stay.start, stay.end).all(|met| met.holder == stay.holder)
             })
         };
         host.class = class.filter(|class| {

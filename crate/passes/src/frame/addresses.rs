@@ -12,7 +12,7 @@ use wavemir_target::constants::is_inline_integer;
 use wavemir_target::effects::{Liveness, liveness_at};
 use wavemir_target::legal::is_operand_legal;
 
-use super::{Layout, settle_stack_registers, unsupported};
+use super::{FLAT_STACK, Layout, settle_stack_registers, unsupported};
 use crate::Outcome;
 
 const OWN_REGISTER: Reason = Reason::new(
@@ -61,7 +61,7 @@ pub fn prepare(f: &mut Cursor<'_>) -> Outcome {
     for (site, object) in frame_sites(f) {
         let inst = site.inst;
         if f.target.uses_flat_scratch() {
-            return Err(unsupported(site, "a stack reached by scratch instructions"));
+            return Err(unsupported(site, FLAT_STACK));
         }
         let is_constant = f.info.is_entry
             && f[inst].opcode.operand(site.index).is_some_and(|info| info.ty().is_source())

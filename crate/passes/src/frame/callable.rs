@@ -12,8 +12,8 @@ use wavemir_target::Reserved;
 
 use super::layout::REACH;
 use super::{
-    Lane, Lanes, Layout, callee_saved, has_calls, is_dynamic, lane_access, return_address,
-    slot_memory, stack_bytes, unsupported,
+    FLAT_STACK, Lane, Lanes, Layout, callee_saved, has_calls, is_dynamic, lane_access,
+    return_address, slot_memory, stack_bytes, unsupported,
 };
 use crate::allocation::dwords::{self, Set};
 
@@ -44,14 +44,17 @@ pub fn lower(f: &mut Cursor<'_>, layout: &mut Layout) -> Result<PhysReg, Diagnos
             "an over-aligned frame that also has stack arguments or a dynamic size",
         ));
     }
-    if !matches!(f.ir.calling_conv, CallingConv::C | CallingConv::Gfx) {
-        let error = unsupported(Place::Whole, "this calling convention in a callable function");
-        return Err(error.with_help(
-            "a kernel or shader needs `isEntryFunction: true` in `machineFunctionInfo`",
-        ));
+    if matches!(
+        f.ir.calling_conv,
+        CallingConv::Chain | CallingConv::ChainPreserve | CallingConv::GfxWholeWave
+    ) {
+        return Err(unsupported(Place::Whole, "chain and whole-wave functions"));
     }
     let has_pointer = has_frame_pointer(f);
     let frame = plan(f, layout, has_pointer, realigns)?;
+    if f.frame.info.stack_size != 0 && f.target.uses_flat_scratch() {
+        return Err(unsupported(Place::Whole, FLAT_STACK));
+    }
     let exits: Vec<InstId> = f
         .blocks()
         .filter_map(|block| f.terminators(block).find(|&inst| f[inst].has(Trait::RETURN)))

@@ -4,7 +4,7 @@ use wavemir_isa::{Generation, Os, PhysReg, RegFile, op, reg};
 use wavemir_mir::header::Argument;
 use wavemir_mir::{At, BlockId, Cursor, Diagnostic, NewInst, Place, Reason, Value};
 
-use super::{Layout, has_calls, is_dynamic, stack_bytes, unsupported};
+use super::{FLAT_STACK, Layout, has_calls, is_dynamic, stack_bytes, unsupported};
 use crate::Outcome;
 
 const SCRATCH_SET_UP: Reason = Reason::new(
@@ -18,6 +18,9 @@ pub fn lower(f: &mut Cursor<'_>, layout: &Layout) -> Outcome {
     let wave_bytes = stack_bytes(f, size)?;
     f.frame.info.stack_size = size;
     let Some(entry) = f.entry().filter(|_| grows || size != 0) else { return Ok(()) };
+    if f.target.uses_flat_scratch() {
+        return Err(unsupported(Place::Whole, FLAT_STACK));
+    }
     let arguments = f.info.arguments.clone().unwrap_or_default();
     let (rsrc, arrival) =
         (f.info.scratch_rsrc, |argument: Option<Argument>| argument.map(|argument| argument.reg));

@@ -27,7 +27,16 @@ use wavemir_mir::{
 use crate::allocation::dwords::Set;
 use crate::{Context, Outcome};
 
+const FLAT_STACK: &str = "a stack reached by scratch instructions";
+
 pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
+    if f.frame.info.is_callee_saved_info_valid {
+        return Err(Diagnostic::error(
+            "wrong-stage",
+            Place::Whole,
+            format!("the frame of `{}` is lowered already", f.name),
+        ));
+    }
     for inst in f
         .all_insts()
         .filter(|&inst| {
@@ -75,8 +84,15 @@ pub fn return_address() -> PhysReg {
 
 /// What the function must leave as it found it.
 pub fn callee_saved(f: &Function) -> Set {
-    static SAVED: LazyLock<[Set; 2]> = LazyLock::new(|| [mask::CSR_AMDGPU, mask::CSR_AMDGPU_SI_GFX].map(|mask| Set::matching(|reg| mask.preserves(reg))));
-    if f.info.is_entry { Set::default() } else { SAVED[usize::from(f.ir.calling_conv == CallingConv::Gfx)] }
+    static SAVED: LazyLock<[Set; 2]> = LazyLock::new(|| {
+        [mask::CSR_AMDGPU, mask::CSR_AMDGPU_SI_GFX]
+            .map(|mask| Set::matching(|reg| mask.preserves(reg)))
+    });
+    if f.info.is_entry {
+        Set::default()
+    } else {
+        SAVED[usize::from(f.ir.calling_conv == CallingConv::Gfx)]
+    }
 }
 
 fn is_dynamic(f: &Function) -> bool {
