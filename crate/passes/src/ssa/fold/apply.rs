@@ -35,7 +35,10 @@ impl Folder<'_, '_> {
             let Fold { site, source, .. } = *fold;
             let is_masked = source.value.virt().is_some() && self.f[source.origin].reads(reg::EXEC);
             let is_there = self.f[site.inst].operands.get(site.index).is_some_and(Operand::is_use);
-            if !is_there || is_masked && exec_may_differ(self.f, source.origin, site.inst) {
+            if !is_there
+                || self.f[site.inst].is_erased
+                || is_masked && exec_may_differ(self.f, source.origin, site.inst)
+            {
                 continue;
             }
             if !apply(&mut self.f.because(FOLDED.about(source.origin)), fold) {
@@ -118,15 +121,15 @@ fn shorten(f: &mut Cursor<'_>, fold: &Fold, short: Opcode) -> bool {
     }
     let mut f = f.because(SHORT_FOR_LITERAL.about(fold.source.origin));
     let leftover = f.new_vreg_like(result);
+    let husk = Operand::write(leftover).with(f[id][0].flags);
     let new = insert_short_form(&mut f, id, short);
     if f.is_used(carry) {
         let vcc = f.target.vcc();
         f.insert_before(id, NewInst::new(op::COPY).def(carry).killed(vcc));
     }
     // llc leaves this husk for `dead-mi-elimination`.
-    f.set_reg(id.at(0), leftover);
-    f.truncate_operands(id, 1);
-    f.set_opcode(id, op::IMPLICIT_DEF);
+    f.insert_before(id, NewInst::new(op::IMPLICIT_DEF).operand(husk));
+    f.erase(id);
     commute(&mut f, new);
     true
 }
