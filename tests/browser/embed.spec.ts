@@ -45,6 +45,7 @@ test("elements on another origin share a worker, keep their styles, and load on 
   await expect(third.getByRole("tabpanel")).toContainText("V_XOR_B32_e32");
   expect(page.workers()).toHaveLength(1);
 
+  await page.evaluate(() => addEventListener("keydown", () => document.body.remove()));
   await second.getByRole("textbox").pressSequentially("typed");
   await expect(second.getByRole("textbox")).toHaveText(SNIPPET);
   await app.paste(SNIPPET.replace("XOR", "AND"), first.getByRole("textbox"));

@@ -36,6 +36,14 @@ class WaveMir extends HTMLElement {
     { rootMargin: "200px" },
   );
 
+  constructor() {
+    super();
+    // A host's shortcuts cannot see that the focus is in our editor: mdBook would turn the page on an arrow key.
+    for (const type of ["keydown", "keypress", "keyup"]) {
+      this.addEventListener(type, (event) => event.stopPropagation());
+    }
+  }
+
   connectedCallback(): void {
     this.#observer.observe(this);
   }

@@ -83,11 +83,11 @@ export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Elem
         <h2>Changes and problems</h2>
         <KindFilter changes={result?.changes} />
       </div>
-      {result?.report.notes.map((note) => (
-        <p key={note} class="note">
-          <Words text={note} />
+      {result && result.report.notes.length > 0 && (
+        <p class="note">
+          <Words text={result.report.notes.join(" ")} />
         </p>
-      ))}
+      )}
       {renumbered && (
         <p class="note">
           Registers are numbered by first mention, as llc does: the input's {renumbered.written} is{" "}
