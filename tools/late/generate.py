@@ -30,6 +30,7 @@ ALU = [
     (6, "<<s1>|$m0|$vcc_lo> = S_MOV_B32 <s1>"),
     (6, "<<s2>|$vcc|$exec> = S_MOV_B64 <<s2>|0|-1>"),
     (6, "<v1> = IMPLICIT_DEF"),
+    (6, "KILL <v1>"),
 ]
 MEMORY = [
     (6, f"<v1> = BUFFER_LOAD_DWORD_OFFEN <v1>, <s4>, 0, 0, 0, 0, {EXEC}<load 1>"),
@@ -43,6 +44,13 @@ MEMORY = [
     (6, f"<v1> = DS_ADD_RTN_U32 <v1>, <v1>, 0, 0, {LDS}<update 3>"),
     (6, f"DS_GWS_INIT <v1>, 0, {LDS}"),
     (6, f"<v1> = IMAGE_SAMPLE_V1_V1 <v1>, <s8>, <s4>, 1, 0, 0, 0, 0, 0, 0, 0, {EXEC}<plain 8>"),
+    (6, f"IMAGE_STORE_V4_V1 <v4>, <v1>, <s8>, 15, -1, 0, 0, 0, 0, 0, 0, {EXEC} :: (store (s128))"),
+    (6, f"TBUFFER_STORE_FORMAT_XYZ_OFFSET <v3>, <s4>, 0, 0, 1, 0, 0, {EXEC}"),
+    (6, f"<v1> = DS_<APPEND|CONSUME> 0, <0|1>, {LDS}"),
+    (6, f"<v1> = DS_ADD_RTN_U32 <v1>, <v1>, 0, 1, {LDS}<update 2>"),
+    (6, f"<v1> = DS_ORDERED_COUNT <v1>, 772, {LDS}"),
+    (8, f"<v1> = DS_BPERMUTE_B32 <v1>, <v1>, 0, {EXEC}"),
+    (9, f"$vgpr3 = GLOBAL_LOAD_SHORT_D16_HI <v2>, 0, 0, $vgpr3, {EXEC}<load 1>"),
     (7, f"<v1> = FLAT_LOAD_DWORD <v2>, 0, 0, {FLAT}<load <0|1>>"),
     (7, f"FLAT_STORE_DWORDX3 <v2>, <v3>, 0, 0, {FLAT}<store <0|1>>"),
     (7, f"FLAT_ATOMIC_ADD <v2>, <v1>, 0, 0, {FLAT}<update 0>"),
@@ -56,6 +64,9 @@ SYNCHRONISATION = [
     (6, "BUFFER_WBINVL1 implicit $exec"),
     (6, "S_WAITCNT <0|127|3952|3953|3855|383>"),
     (6, "<s2> = S_MEMTIME"),
+    (6, "S_DCACHE_INV"),
+    (6, "$sgpr30_sgpr31 = SI_CALL <s2>, 0, csr_amdgpu, implicit <v1>"),
+    (6, 'INLINEASM &"", <0|1|24>, 10, implicit-def <v1>, 9, implicit <<v1>|<s1>>'),
     (8, "S_STORE_DWORD_IMM <s1>, <s2>, 0, 0"),
 ]
 HAZARDS = [
@@ -72,6 +83,10 @@ HAZARDS = [
         "<v1> = V_DIV_FMAS_F32_e64 0, <v1>, 0, <v1>, 0, <v1>, 0, 0, implicit $mode, "
         f"implicit $vcc, {EXEC}",
     ),
+    (6, 'INLINEASM &"", 1, 10, implicit-def <v1>'),
+    (6, "S_TTRACEDATA implicit $m0"),
+    (6, "$vgpr1 = V_WRITELANE_B32 1, <<s1>|$m0>, $vgpr1"),
+    (6, f"<v1> = V_MOV_B32_e32 $lds_direct, {EXEC}"),
     (8, f"$vgpr2 = V_MOV_B32_dpp $vgpr2, <v1>, 1, 15, 15, 0, {EXEC}"),
 ]
 ROUNDING = [
@@ -109,7 +124,12 @@ PSEUDOS = [
         "$vgpr2_vgpr3 = V_INDIRECT_REG_WRITE_GPR_IDX_B32_V2 $vgpr2_vgpr3, <|killed ><v1>, "
         f"<|killed ><s1>, 3, {GPR_IDX}",
     ),
-    (9, "$vgpr<1|2>_<lo|hi>16 = COPY $vgpr<2|3>_<lo|hi>16"),
+    (8, "$vgpr<1|2>_<lo|hi>16 = COPY <|killed >$vgpr<2|3>_<lo|hi>16"),
+    (8, "$vgpr1_lo16 = COPY <|killed ><$sgpr0_lo16|$vgpr2|$vgpr1|$sgpr1>"),
+    (8, "<$vgpr2|$vgpr1> = COPY <|killed ><$sgpr0_lo16|$vgpr2_lo16|$vgpr2_hi16>"),
+    (6, "$sgpr<0|1>_lo16 = COPY <|killed >$sgpr<1|2>_lo16"),
+    (6, "<v2> = COPY <|killed ><$vcc|$exec|$ttmp0_ttmp1>"),
+    (6, "<s4> = COPY $ttmp4_ttmp5_ttmp6_ttmp7"),
 ]
 MASKS = [
     (6, f"$vcc = S_<AND|ANDN2>_B64 $exec, <0|-1|$vcc|killed <s2>|<s2>>, {SCC}"),
@@ -128,6 +148,16 @@ MASKS = [
         f"$exec = S_XOR_B64 $exec, $sgpr0_sgpr1, {SCC}",
     ),
 ]
+INDEX_MODE = [
+    (
+        8,
+        "S_SET_GPR_IDX_ON $sgpr<0|0|1>, <1|1|8>, implicit-def $m0, implicit-def $mode, "
+        "implicit undef $m0, implicit $mode\n    "
+        f"<v1> = V_MOV_B32_indirect_read undef $vgpr0, {EXEC}, implicit $m0, "
+        "implicit $vgpr0_vgpr1\n    "
+        "<|S_SET_GPR_IDX_OFF implicit-def $mode, implicit $mode>",
+    ),
+]
 FENCE = [(6, "ATOMIC_FENCE <4|5|6|7>, <0|1|2|3|4|5|6|7>")]
 MIXES = {
     "postrapseudos": PSEUDOS,
@@ -135,7 +165,7 @@ MIXES = {
     "si-memory-legalizer": MEMORY + FENCE * 3,
     "si-insert-waitcnts": ALU * 2 + MEMORY * 2 + SYNCHRONISATION,
     "si-mode-register": ALU[:4] + ROUNDING,
-    "si-pre-emit-peephole": ALU * 2 + MASKS[:2] * 4 + MEMORY[:2] + SYNCHRONISATION[:1],
+    "si-pre-emit-peephole": ALU * 2 + MASKS[:2] * 4 + INDEX_MODE * 8 + SYNCHRONISATION,
     "post-RA-hazard-rec": ALU + MEMORY + SYNCHRONISATION[:2] + HAZARDS * 2,
 }
 BRANCHES = [
@@ -187,6 +217,8 @@ def function(rng: Random, name: str, templates: list[str]) -> str:
     lines += [f"machineFunctionInfo: {{ isEntryFunction: {str(is_entry).lower()} }}", "body: |"]
     for block in range(count):
         body = rng.choices(templates, k=rng.choice([0, 1, 2, 4, 8]))
+        if len(body) > 1 and rng.random() < 0.15:
+            body[:2] = ["BUNDLE implicit-def $vgpr1, implicit $vgpr2 {", *body[:2], "}"]
         # The fall-through is no branch target, so that each edge is listed once.
         targets = [target for target in range(1, count) if target != block + 1]
         if block == count - 1:

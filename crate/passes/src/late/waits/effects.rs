@@ -84,7 +84,7 @@ impl<'a> Effects<'a> {
                 pending.wait_for_all(VM, &mut wait);
             }
             // The callee begins by waiting for everything, so only the jump itself matters.
-            _ if inst.has(Trait::CALL) => {
+            _ if f.has(id, Trait::CALL) => {
                 let registers = [OpName::Src0, OpName::Dst]
                     .into_iter()
                     .filter_map(|name| inst.named(name)?.phys());
@@ -107,7 +107,7 @@ impl<'a> Effects<'a> {
                     wait.at_most(LGKM, later.min(14), Some(access));
                 }
                 self.needed_by_memory(id, pending, &mut wait);
-                needed_by_registers(inst, pending, &mut wait);
+                needed_by_registers(f, id, pending, &mut wait);
             }
         }
         let waits_by_itself = f.target.has(feature::AUTO_WAITCNT_BEFORE_BARRIER)
@@ -227,8 +227,10 @@ impl<'a> Effects<'a> {
     }
 }
 
-fn needed_by_registers(inst: &Inst, pending: &mut Pending, wait: &mut Wait) {
-    let accesses_memory = inst.may_load() || inst.may_store();
+fn needed_by_registers(f: &Function, id: InstId, pending: &mut Pending, wait: &mut Wait) {
+    let inst = &f[id];
+    let accesses_memory =
+        inst.may_load() || inst.may_store() || f.has(id, Trait::MAY_LOAD | Trait::MAY_STORE);
     for operand in &inst.operands {
         let Some(reg) = operand.phys() else { continue };
         let is_unread =
