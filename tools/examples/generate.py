@@ -7,6 +7,8 @@ from pathlib import Path
 
 KERNELS = Path(__file__).resolve().parents[2] / "examples" / "kernels"
 TRIPLE = "amdgcn-amd-amdhsa"
+# The GPUs that the passes from coalescing on cover.
+WHOLE_PIPELINE = re.compile(r"gfx[678]\d\d|gfx90[0-69c]")
 
 
 def llvm(tool: str, *args: str, text: str = "") -> str:
@@ -39,8 +41,9 @@ def select(source: Path) -> str:
     mir = llvm("llc", *target, "-x", "mir", "-run-pass=none", "-simplify-mir", text=mir)
     mir = without_registers(mir)
     mir = re.sub(r" +$", "", mir, flags=re.MULTILINE)
+    stop = [] if WHOLE_PIPELINE.fullmatch(gpu) else ["-stop-after=twoaddressinstruction"]
     return (
-        f"# RUN: wavemir {' '.join(target)} %s\n"
+        f"# RUN: wavemir {' '.join(target + stop)} %s\n"
         f"# {title.removeprefix('// ')}\n"
         f"# Selected by LLVM 22 from {source.name}.\n{mir}"
     )
