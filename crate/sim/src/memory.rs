@@ -48,6 +48,27 @@ pub(crate) enum Space {
     Private(u16),
 }
 
+impl Space {
+    fn table(self) -> usize {
+        usize::from(self != Self::Global)
+    }
+
+    /// Names a word within its table. The group's own addresses have 32 bits.
+    fn key(self, word: u64) -> u64 {
+        match self {
+            Self::Global | Self::Local => word,
+            Self::Private(item) => (u64::from(item) + 1) << 32 | word,
+        }
+    }
+
+    fn of_key(key: u64) -> (Self, u64) {
+        (
+            (key >> 32).checked_sub(1).map_or(Self::Local, |item| Self::Private(item as u16)),
+            key & 0xffff_ffff,
+        )
+    }
+}
+
 /// A word, and the work item of its group that wrote it last.
 #[derive(Clone, Copy)]
 pub(crate) struct Cell {
@@ -72,8 +93,8 @@ pub(crate) struct Region {
 #[derive(Clone)]
 pub(crate) struct Memory {
     pub regions: Vec<Region>,
-    /// Everything else that was written, by word number.
-    scattered: FxHashMap<(Space, u64), Cell>,
+    /// Everything else that was written, by [`Space::key`]: in global memory, and in the group's own.
+    scattered: [FxHashMap<u64, Cell>; 2],
     /// With a seed, every address is valid and holds a made-up word until it is written.
     pub seed: Option<u64>,
     pub local_bytes: u32,
@@ -83,27 +104,30 @@ pub(crate) struct Memory {
 
 impl Memory {
     pub fn new(regions: Vec<Region>, seed: Option<u64>, local_bytes: u32) -> Self {
-        Self { regions, scattered: FxHashMap::default(), seed, local_bytes, stack: 0..STACK_BYTES }
+        Self { regions, scattered: Default::default(), seed, local_bytes, stack: 0..STACK_BYTES }
     }
 
     /// Forgets local and private memory, for the next workgroup.
     pub fn end_group(&mut self) {
-        self.scattered.retain(|(space, _), _| *space == Space::Global);
+        self.scattered[1].clear();
     }
 
     /// The region nearest to a global address, and the address's offset from its start.
+    #[inline]
     pub fn region_near(&self, address: u64) -> Option<(usize, i64)> {
         let index = (address.wrapping_add(1 << 35) >> 36).checked_sub(FIRST_REGION)?;
         let index = usize::try_from(index).ok().filter(|&index| index < self.regions.len())?;
         Some((index, address.wrapping_sub(region_address(index)) as i64))
     }
 
+    #[inline]
     fn in_region(&self, space: Space, word: u64) -> Option<(usize, usize)> {
         let (index, offset) = self.region_near(word << 2).filter(|_| space == Space::Global)?;
         let offset = usize::try_from(offset >> 2).ok()?;
         (offset < self.regions[index].cells.len()).then_some((index, offset))
     }
 
+    #[inline]
     fn check_scattered(&self, space: Space, word: u64) -> Result<(), Problem> {
         let address = word << 2;
         match space {
@@ -115,12 +139,13 @@ impl Memory {
         }
     }
 
+    #[inline]
     pub fn cell(&self, space: Space, word: u64) -> Result<Cell, Problem> {
         if let Some((region, offset)) = self.in_region(space, word) {
             return Ok(self.regions[region].cells[offset]);
         }
         self.check_scattered(space, word)?;
-        if let Some(&cell) = self.scattered.get(&(space, word)) {
+        if let Some(&cell) = self.scattered[space.table()].get(&space.key(word)) {
             return Ok(cell);
         }
         let unwritten = Value::undefined(Origin::UNWRITTEN_MEMORY).into();
@@ -139,7 +164,11 @@ impl Memory {
     }
 
     /// Reads up to 8 bytes, at any alignment.
+    #[inline]
     pub fn load(&self, space: Space, address: u64, bytes: u32) -> Result<Value, Problem> {
+        if bytes == 4 && address.is_multiple_of(4) {
+            return Ok(self.cell(space, address >> 2)?.word.into());
+        }
         let mut value = Value::default();
         for (word, shift, done, width) in pieces(address, bytes) {
             let part = Value::from(self.cell(space, word)?.word).field(shift, width);
@@ -166,8 +195,8 @@ impl Memory {
                 continue;
             }
             self.check_scattered(space, word)?;
-            self.scattered.insert((space, word), cell);
-            if self.scattered.len() > MAX_SCATTERED_WORDS {
+            self.scattered[space.table()].insert(space.key(word), cell);
+            if self.scattered[0].len() + self.scattered[1].len() > MAX_SCATTERED_WORDS {
                 return Err(Problem::TooMuchMemory);
             }
         }
@@ -179,7 +208,11 @@ impl Memory {
     pub fn written(&self) -> Vec<(Space, u64)> {
         let lasts =
             |&(space, word): &(Space, u64)| self.seed.is_some() && !self.is_stack(space, word);
-        let mut words: Vec<_> = self.scattered.keys().copied().filter(lasts).collect();
+        let global = self.scattered[0].keys().map(|&word| (Space::Global, word));
+        let mut words: Vec<_> = global
+            .chain(self.scattered[1].keys().map(|&key| Space::of_key(key)))
+            .filter(lasts)
+            .collect();
         for (index, region) in self.regions.iter().enumerate() {
             let numbered = (region_address(index) >> 2..).zip(region.cells.iter());
             words.extend(

@@ -208,6 +208,7 @@ impl Registers {
         Rc::make_mut(self.rows[index].get_or_insert_with(|| Rc::new(UNWRITTEN.clone())))
     }
 
+    #[inline]
     fn word(&self, place: Place, lane: usize) -> Value {
         if place.vector {
             self.row(place).get(lane)
@@ -217,6 +218,7 @@ impl Registers {
     }
 
     /// Reads up to 64 bits. A scalar is the same in every lane.
+    #[inline]
     pub fn get(&self, place: Place, lane: usize) -> Value {
         let mut value = self.word(place, lane);
         if u32::from(place.shift) + place.width() > 32 {
@@ -227,6 +229,13 @@ impl Registers {
     }
 
     pub fn set(&mut self, place: Place, lane: usize, value: Value) {
+        if !place.vector && place.shift == 0 && place.width.is_multiple_of(32) {
+            let (index, words) = (self.index(place), usize::from(place.width / 32).min(2));
+            for (word, from) in self.scalars[index..index + words].iter_mut().zip([0, 32]) {
+                *word = value.field(from, 32).into();
+            }
+            return;
+        }
         for (from, piece) in place.part(0, 64).pieces() {
             let part = value.field(from, 32);
             if piece.vector {
@@ -264,6 +273,14 @@ impl Registers {
     pub fn scatter(&mut self, place: Place, lanes: u64, values: &Column) {
         for (from, piece) in place.part(0, 64).pieces() {
             let row = self.row_mut(piece);
+            if piece.width != 32 && (row.spoilt | values.spoilt) & lanes == 0 {
+                let field = (ones(piece.width()) as u32) << piece.shift;
+                for lane in lanes_of(lanes) {
+                    row.bits[lane] = row.bits[lane] & !field
+                        | ((values.bits[lane] >> from) as u32) << piece.shift & field;
+                }
+                continue;
+            }
             let whole = if piece.width == 32 { lanes & !values.spoilt } else { 0 };
             if whole == ones(extent(whole) as u32) {
                 for (out, value) in row.bits[..extent(whole)].iter_mut().zip(&values.bits) {

@@ -22,7 +22,7 @@ const EDGES: [u32; 8] = [
     0xffff_fff0,
 ];
 
-pub(crate) fn mix(mut x: u64) -> u64 {
+fn mix(mut x: u64) -> u64 {
     x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     x ^ x >> 31
@@ -31,13 +31,12 @@ pub(crate) fn mix(mut x: u64) -> u64 {
 /// Uniform bits would never make two values equal or a loop short, so these are a blend of small
 /// integers, everyday floats, edge cases and noise.
 pub(crate) fn word(seed: u64, stream: Stream, location: u64) -> u32 {
-    let random = mix(mix(seed.wrapping_mul(8) + stream as u64 + 1).wrapping_add(mix(location)));
+    let key = (seed << 3 | stream as u64).wrapping_add(1).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    let random = mix(key.wrapping_add(location.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
     let noise = (random >> 32) as u32;
-    match random % 16 {
-        0..4 => noise % 8,
-        4..8 => noise % 4096,
-        8..12 => noise & 0x807f_ffff | (122 + (random >> 8) as u32 % 12) << 23,
-        12 => EDGES[noise as usize % EDGES.len()],
-        _ => noise,
-    }
+    // A table rather than a branch, which would be unpredictable by design.
+    const KIND: [u8; 16] = [0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 4, 4, 4];
+    let float = noise & 0x807f_ffff | (120 + (random >> 8) as u32 % 16) << 23;
+    let kinds = [noise % 8, noise % 4096, float, EDGES[noise as usize % EDGES.len()], noise];
+    kinds[usize::from(KIND[random as usize % 16])]
 }

@@ -16,7 +16,7 @@ use crate::memory::{
 use crate::program::Program;
 use crate::registers::{Place, Registers, slot};
 use crate::seed::{self, Stream};
-use crate::value::{Value, ones};
+use crate::value::{Column, Value, ones};
 
 /// Without an OS, nine words about the dispatch come before a kernel's own arguments.
 const BARE_ARGUMENT_OFFSET: usize = 36;
@@ -293,11 +293,13 @@ impl Dispatch {
 
     pub fn registers(&self, program: &Program, group: u64, first_item: u32) -> Registers {
         let (entry, inputs) = (&*self.entry, &self.entry.inputs);
-        let mut registers = Registers::new();
+        let (mut registers, mut column) = (Registers::new(), Column::EMPTY);
         let mut fill = |place: Place, value: &dyn Fn(u32) -> u64| {
-            for lane in 0..if place.vector { program.lanes } else { 1 } {
-                registers.set(place, lane as usize, Value::new(value(lane)));
+            if !place.vector {
+                return registers.set(place, 0, Value::new(value(0)));
             }
+            (0..program.lanes).zip(&mut column.bits).for_each(|(lane, bits)| *bits = value(lane));
+            registers.scatter(place, ones(program.lanes), &column);
         };
         for &word in &entry.seeded {
             let stream = if word.vector { Stream::Vector } else { Stream::Scalar };
@@ -372,6 +374,9 @@ impl Dispatch {
 
 fn coordinates(number: u64, [x, y, _]: [u32; 3]) -> [u64; 3] {
     let (x, y) = (u64::from(x), u64::from(y));
+    if number < x {
+        return [number, 0, 0];
+    }
     [number % x, number / x % y, number / x / y]
 }
 

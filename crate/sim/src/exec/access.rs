@@ -1,12 +1,12 @@
-//! Loads, stores and atomics, lane by lane from the lowest.
+//! Loads, stores and atomics. Each word of an access goes lane by lane, from the lowest.
 
 use super::format::Choice;
 use super::{MAX_RECORDS, Stored, Wave, World};
-use crate::alu::Ty;
+use crate::alu::{Ty, U64};
 use crate::fault::{Fault, Problem, Sink, Site};
 use crate::memory::{LOCAL_APERTURE, PRIVATE_APERTURE, SCRATCH_BASE, Space};
-use crate::program::{Access, Address, Buffer, Operand, RangeCheck, Transfer, Window};
-use crate::value::{Value, lanes_of, ones, sign_extend};
+use crate::program::{Access, Buffer, Operand, RangeCheck, Transfer, Window};
+use crate::value::{MAX_LANES, Value, extent, lanes_of, ones, sign_extend};
 
 /// Where one lane's access starts.
 #[derive(Clone, Copy)]
@@ -17,8 +17,18 @@ struct Target {
     room: i64,
     /// The last word of a buffer's descriptor, which holds its format.
     format_word: u32,
-    lane: usize,
-    site: Site,
+    lane: u8,
+}
+
+/// A buffer's descriptor and scalar offset, read out.
+#[derive(Clone, Copy)]
+struct Descriptor {
+    base: u64,
+    stride: u64,
+    is_swizzled: bool,
+    size: u64,
+    flags: u64,
+    scalar_offset: u64,
 }
 
 impl Wave {
@@ -28,57 +38,120 @@ impl Wave {
         site: Site,
         world: &mut World,
     ) -> Result<(), Fault> {
-        for lane in lanes_of(self.lanes(access.lanes)?) {
-            let start = self.locate(&access.address, lane, site, world.memory.seed.is_some())?;
-            for (offset, transfer) in &access.transfers {
-                self.transfer(transfer, start.offset(*offset), world)
-                    .map_err(|problem| Fault { lane: Some(lane), ..problem.into() })?;
+        let lanes = self.lanes(access.lanes)?;
+        let (mut sums, term) = ([0u64; MAX_LANES], &mut world.sources[0]);
+        for &operand in &access.address.terms {
+            self.read_column(&operand.into(), U64, lanes, term);
+            if let Some(lane) = lanes_of(term.spoilt & lanes).next() {
+                return Err(Sink::Address.fault(term.origin[lane], Some(lane)));
+            }
+            sums[..extent(lanes)]
+                .iter_mut()
+                .zip(&term.bits)
+                .for_each(|(sum, term)| *sum = sum.wrapping_add(*term));
+        }
+        let (mut targets, mut shared) = (Vec::with_capacity(MAX_LANES), None);
+        for lane in lanes_of(lanes) {
+            let (sum, private) = (sums[lane], Space::Private(self.first_item + lane as u16));
+            let at = |space, address| Target {
+                space,
+                address,
+                room: i64::MAX,
+                format_word: 0,
+                lane: lane as u8,
+            };
+            targets.push(match &access.address.window {
+                Window::Flat if sum >> 32 == PRIVATE_APERTURE => at(private, sum),
+                Window::Flat if sum >> 32 == LOCAL_APERTURE => at(Space::Local, sum),
+                // Made-up pointers are not aligned as real ones would be.
+                Window::Aligned if world.memory.seed.is_none() => at(Space::Global, sum & !3),
+                Window::Flat | Window::Global | Window::Aligned => at(Space::Global, sum),
+                Window::Local => at(Space::Local, sum),
+                Window::Private => at(private, sum),
+                Window::Buffer(buffer) => {
+                    let descriptor = shared.map_or_else(|| self.descriptor(buffer, lane), Ok)?;
+                    let differs =
+                        buffer.descriptor.is_per_lane() || buffer.scalar_offset.is_per_lane();
+                    shared = (!differs).then_some(descriptor);
+                    self.locate_in_buffer(buffer, descriptor, at(private, sum))?
+                }
+            });
+        }
+        for (offset, transfer) in &access.transfers {
+            let column = &mut world.sources[0];
+            match transfer {
+                Transfer::Store { from, .. } => {
+                    self.read_column(&(*from).into(), U64, lanes, column)
+                }
+                _ => column.spoilt = 0,
+            }
+            for start in &targets {
+                self.transfer(transfer, start.offset(*offset), site, world)
+                    .map_err(|problem| Fault { lane: Some(start.lane.into()), ..problem.into() })?;
+            }
+            match transfer {
+                Transfer::Load { into, .. } if into.vector => {
+                    self.registers.scatter(*into, lanes, &world.sources[0])
+                }
+                Transfer::Load { into, .. } => {
+                    self.registers.set(*into, 0, world.sources[0].get(0))
+                }
+                _ => {}
             }
         }
         Ok(())
     }
 
-    fn locate(
-        &self,
-        address: &Address,
-        lane: usize,
-        site: Site,
-        seeded: bool,
-    ) -> Result<Target, Fault> {
+    fn descriptor(&self, buffer: &Buffer, lane: usize) -> Result<Descriptor, Fault> {
         let known = |operand| Sink::Address.demand(self.read(operand, lane), Some(lane));
-        let mut sum = 0u64;
-        for &term in &address.terms {
-            sum = sum.wrapping_add(known(term)?);
-        }
-        let private = Space::Private(self.first_item + lane as u16);
-        let at =
-            |space, address| Target { space, address, room: i64::MAX, format_word: 0, lane, site };
-        let Buffer { descriptor, index, scalar_offset, range } = match address.window {
-            Window::Buffer(buffer) => buffer,
-            Window::Flat if sum >> 32 == PRIVATE_APERTURE => return Ok(at(private, sum)),
-            Window::Flat if sum >> 32 == LOCAL_APERTURE => return Ok(at(Space::Local, sum)),
-            // Made-up pointers are not aligned as real ones would be.
-            Window::Aligned if !seeded => return Ok(at(Space::Global, sum & !3)),
-            Window::Flat | Window::Global | Window::Aligned => return Ok(at(Space::Global, sum)),
-            Window::Local => return Ok(at(Space::Local, sum)),
-            Window::Private => return Ok(at(private, sum)),
+        let field = |from, width| known(buffer.descriptor.part(from, width));
+        let base = field(0, 48)?;
+        // The other fields may be undefined where they do not matter.
+        let is_plain = base >> 32 == SCRATCH_BASE >> 32 || buffer.range == RangeCheck::None;
+        let optional = |from, width| {
+            field(from, width).or_else(|fault| if is_plain { Ok(0) } else { Err(fault) })
         };
-        let (base, scalar_offset) = (known(descriptor.part(0, 48))?, known(scalar_offset)?);
+        Ok(Descriptor {
+            base,
+            stride: optional(48, 14)?,
+            is_swizzled: optional(63, 1)? != 0,
+            size: optional(64, 32)?,
+            flags: optional(96, 32)?,
+            scalar_offset: known(buffer.scalar_offset)?,
+        })
+    }
+
+    /// `own` is the lane's offset, as an address in its private memory.
+    fn locate_in_buffer(
+        &self,
+        buffer: &Buffer,
+        descriptor: Descriptor,
+        own: Target,
+    ) -> Result<Target, Fault> {
+        let Descriptor { base, stride, size, flags, scalar_offset, .. } = descriptor;
         if base >> 32 == SCRATCH_BASE >> 32 {
             // The lanes' words are interleaved, so the wave's offsets count all lanes.
-            let shared = (base as u32).wrapping_add(scalar_offset as u32) / self.lanes;
-            return Ok(at(private, sum.wrapping_add(shared.into())));
+            return Ok(own.offset(
+                ((base as u32).wrapping_add(scalar_offset as u32) >> self.lanes.ilog2()).into(),
+            ));
         }
-        let (stride, flags) = (known(descriptor.part(48, 14))?, known(descriptor.part(96, 32))?);
-        if range == RangeCheck::None {
-            let address = base.wrapping_add(scalar_offset).wrapping_add(sum);
-            return Ok(Target { format_word: flags as u32, ..at(Space::Global, address) });
+        let global = |within: u64, room| Target {
+            space: Space::Global,
+            address: (base + scalar_offset).wrapping_add(within),
+            room,
+            format_word: flags as u32,
+            ..own
+        };
+        if buffer.range == RangeCheck::None {
+            return Ok(global(own.address, i64::MAX));
         }
-        let (offset, size) = (sum & ones(32), known(descriptor.part(64, 32))?);
-        let record =
-            index.map_or(Ok(0), known)? + if flags >> 23 & 1 != 0 { lane as u64 } else { 0 };
-        let room = match range {
-            RangeCheck::Records if stride != 0 && index.is_some() => {
+        let (lane, offset) = (usize::from(own.lane), own.address & ones(32));
+        let index = buffer
+            .index
+            .map_or(Ok(0), |index| Sink::Address.demand(self.read(index, lane), Some(lane)))?;
+        let record = index + if flags >> 23 & 1 != 0 { lane as u64 } else { 0 };
+        let room = match buffer.range {
+            RangeCheck::Records if stride != 0 && buffer.index.is_some() => {
                 if record < size {
                     i64::MAX
                 } else {
@@ -87,67 +160,76 @@ impl Wave {
             }
             _ => (size * stride.max(1)) as i64 - offset as i64,
         };
-        let within = if known(descriptor.part(63, 1))? == 0 || range == RangeCheck::Bytes {
-            record * stride + offset
-        } else {
-            let (element, group) = (2 << (flags >> 19 & 3), 8 << (flags >> 21 & 3));
-            (record / group * stride + offset / element * element) * group
-                + record % group * element
-                + offset % element
-        };
-        let target = at(Space::Global, base + scalar_offset + within);
-        Ok(Target { room, format_word: flags as u32, ..target })
+        if !descriptor.is_swizzled || buffer.range == RangeCheck::Bytes {
+            return Ok(global(record * stride + offset, room));
+        }
+        let (element, group) = (2 << (flags >> 19 & 3), 8 << (flags >> 21 & 3));
+        let row = record / group * stride + offset / element * element;
+        Ok(global(row * group + record % group * element + offset % element, room))
     }
 
+    /// Plain loads and stores pass their values in the world's first column.
+    #[inline]
     fn transfer(
         &mut self,
         transfer: &Transfer,
         at: Target,
+        site: Site,
         world: &mut World,
     ) -> Result<(), Problem> {
+        let lane = usize::from(at.lane);
         match transfer {
-            Transfer::Load { into, ty } => {
+            Transfer::Load { ty, .. } => {
                 let mut value = self.load(at, ty.width() / 8, world)?;
                 if matches!(ty, Ty::Signed(_)) {
                     value = value.map(|bits| sign_extend(bits, ty.width()));
                 }
-                self.registers.set(*into, at.lane, value);
+                world.sources[0].set(lane, value);
             }
-            Transfer::Store { from, bytes } => {
-                self.store(at, *bytes, self.read(*from, at.lane), world)?
+            Transfer::Store { bytes, .. } => {
+                self.store(at, *bytes, world.sources[0].get(lane), site, world)?
             }
             Transfer::Atomic { formula, data, old } => {
                 let width = formula.source.width();
-                let [first, second] =
-                    data.map(|operand| self.read(operand, at.lane).field(0, width));
+                let [first, second] = data.map(|operand| self.read(operand, lane).field(0, width));
                 let before = self.load(at, width / 8, world)?;
                 self.store(
                     at,
                     width / 8,
                     formula.apply_once(self.mode(), [before, first, second]),
+                    site,
                     world,
                 )?;
                 if let Some(old) = old {
-                    self.registers.set(*old, at.lane, before);
+                    self.registers.set(*old, lane, before);
                 }
             }
             Transfer::Formatted { registers, half, store, format } => {
-                self.transfer_formatted(registers, *half, *store, *format, at, world)?;
+                self.transfer_formatted(
+                    registers,
+                    *half,
+                    store.then_some(site),
+                    *format,
+                    at,
+                    world,
+                )?;
             }
         }
         Ok(())
     }
 
+    /// `store` is the instruction, if it stores.
+    #[inline(never)]
     fn transfer_formatted(
         &mut self,
         registers: &[Operand],
         half: bool,
-        store: bool,
+        store: Option<Site>,
         choice: Choice,
         at: Target,
         world: &mut World,
     ) -> Result<(), Problem> {
-        let format = choice.resolve(at.format_word);
+        let (format, lane) = (choice.resolve(at.format_word), usize::from(at.lane));
         let mut element = [Value::default(); 4];
         let bytes = format.bytes();
         let words =
@@ -157,45 +239,50 @@ impl Wave {
         }
         for (channel, &operand) in registers.iter().enumerate() {
             match operand {
-                _ if store => {
-                    format.encode(&mut element, channel, self.read(operand, at.lane), half)
+                _ if store.is_some() => {
+                    format.encode(&mut element, channel, self.read(operand, lane), half)
                 }
                 Operand::Register(into) => {
-                    self.registers.set(into, at.lane, format.decode(&element, channel, half))
+                    self.registers.set(into, lane, format.decode(&element, channel, half))
                 }
                 _ => {}
             }
         }
-        for (word, (at, bytes)) in element.into_iter().zip(words).filter(|_| store) {
-            self.store(at, bytes, word, world)?;
-        }
-        Ok(())
+        let Some(site) = store else { return Ok(()) };
+        element
+            .into_iter()
+            .zip(words)
+            .try_for_each(|(word, (at, bytes))| self.store(at, bytes, word, site, world))
     }
 
     /// The address to use, or none if a buffer's size drops the access.
+    #[inline]
     fn admit(&self, at: Target, bytes: u32, world: &World) -> Result<Option<u64>, Problem> {
         let address = if at.space == Space::Global { at.address } else { at.address & ones(32) };
-        let past_frame = address.saturating_add(bytes.into()) > self.running.limit.into();
-        if matches!(at.space, Space::Private(_)) && world.memory.seed.is_none() && past_frame {
+        let is_bounded = matches!(at.space, Space::Private(_)) && world.memory.seed.is_none();
+        if is_bounded && address + u64::from(bytes) > self.running.limit.into() {
             return Err(Problem::OutOfBounds { space: at.space, address });
         }
         Ok((at.room >= bytes.into()).then_some(address))
     }
 
+    #[inline]
     fn load(&self, at: Target, bytes: u32, world: &World) -> Result<Value, Problem> {
         let address = self.admit(at, bytes, world)?;
         address.map_or(Ok(Value::new(0)), |address| world.memory.load(at.space, address, bytes))
     }
 
+    #[inline]
     fn store(
         &self,
         at: Target,
         bytes: u32,
         value: Value,
+        site: Site,
         world: &mut World,
     ) -> Result<(), Problem> {
         let Some(address) = self.admit(at, bytes, world)? else { return Ok(()) };
-        let (Target { space, lane, site, .. }, value) = (at, value.field(0, bytes * 8));
+        let (space, lane, value) = (at.space, usize::from(at.lane), value.field(0, bytes * 8));
         world.memory.store(space, address, bytes, value, self.first_item + lane as u16)?;
         if let Some(stores) = &mut world.stores {
             stores.push(Stored { lane, space, address, bytes, value });

@@ -92,7 +92,7 @@ impl Wave {
         }
     }
 
-    fn read_column(&self, source: &Source, ty: Ty, lanes: u64, out: &mut Column) {
+    pub(super) fn read_column(&self, source: &Source, ty: Ty, lanes: u64, out: &mut Column) {
         let operand = source.operand;
         let by_bit =
             ty == Ty::Mask && !matches!(operand, Operand::Register(place) if place.width == 1);

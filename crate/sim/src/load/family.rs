@@ -80,6 +80,8 @@ pub(super) struct Memory {
     pub indexed: bool,
     pub has_offset: bool,
     pub scalar_buffer: bool,
+    /// Whether the data has one more word, which says whether the access faulted.
+    pub has_status: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -233,6 +235,7 @@ impl Memory {
             indexed: false,
             has_offset: false,
             scalar_buffer: false,
+            has_status: false,
         };
         let (mut words, mut ty, mut wide, mut packed) = (Vec::new(), None, false, false);
         for token in tokens(name).skip(1).filter(|token| !listed(MEMORY_FILLERS, token)) {
@@ -244,6 +247,7 @@ impl Memory {
                 "SHORT" | "USHORT" => ty = Some(Ty::Unsigned(16)),
                 "SSHORT" => ty = Some(Ty::Signed(16)),
                 "D16" | "HI" => memory.half = Some(token == "HI"),
+                "TFE" => memory.has_status = true,
                 "LDS" => memory.to_lds = true,
                 "ADDTID" => memory.adds_lane = true,
                 "FORMAT" => memory.formatted = true,

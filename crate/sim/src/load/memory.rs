@@ -33,6 +33,9 @@ fn stores(from: &Arg, offset: i64) -> Lowered<impl Iterator<Item = (i64, Transfe
 
 impl Emitter<'_> {
     pub fn memory(&mut self, inst: &Resolved, memory: &Memory) -> Lowered {
+        if memory.has_status {
+            return self.with_status(inst, memory);
+        }
         if inst.setting(OpName::Gds) != 0 {
             return Err("on the global data share");
         }
@@ -60,6 +63,23 @@ impl Emitter<'_> {
             }
         };
         self.access(address, transfers, lanes);
+        Ok(())
+    }
+
+    /// Nothing here faults without stopping the run, so the status is always 0.
+    fn with_status(&mut self, inst: &Resolved, memory: &Memory) -> Lowered {
+        let whole = inst.arg(0)?.place()?;
+        let width = whole.width().saturating_sub(32);
+        let mut args = inst.args.clone();
+        args[0] = Arg {
+            value: args[0].value.part(0, width),
+            place: Some(whole.part(0, width)),
+            ..args[0]
+        };
+        self.memory(&Resolved { args, ..*inst }, &Memory { has_status: false, ..*memory })?;
+        if inst.opcode.def_count() > 0 {
+            self.assign(whole.part(width, 32), Operand::Constant(0));
+        }
         Ok(())
     }
 
