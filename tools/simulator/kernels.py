@@ -35,13 +35,21 @@ def cases(product: Product, module: corpus.Module, is_collatz: bool) -> Iterator
         if is_collatz:
             flags = ["-run-pass=si-i1-copies-valu", "-revert-fix=i1-valu", "-check-passes"]
             outcome, command = product(*module.target, *flags, mir)
-            yield suites.Case("i1-valu reverted: caught", None if "lane" in outcome.err else command)
+            yield suites.Case(
+                "i1-valu reverted: caught", None if "lane" in outcome.err else command
+            )
     if mir := module.mir(suites.SELECTED):
-        # The passes after this one are for gfx6-9 only.
-        stop = suites.FINAL if module.cpu in corpus.GPUS["gcn"] else "-stop-after=twoaddressinstruction"
+        is_gcn = module.cpu in corpus.GPUS["gcn"]  # The later passes are for these only.
+        stop = (
+            suites.FINAL
+            if module.cpu in corpus.GPUS["gcn"]
+            else "-stop-after=twoaddressinstruction"
+        )
         outcome, command = product(*module.target, stop, "-check-passes", launch, mir)
         is_quiet = outcome.code == 0 and "undecided" not in outcome.err
-        yield suites.Case("-check-passes: no alarm", None if is_quiet else f"{command}\n{outcome.err[:600]}")
+        yield suites.Case(
+            "-check-passes: no alarm", None if is_quiet else f"{command}\n{outcome.err[:600]}"
+        )
 
 
 def main() -> int:

@@ -56,7 +56,8 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
                     to_vectors.extend((!tidy::keep_scalar(f, inst)).then_some(inst));
                 }
                 op::COPY if direction(f, inst) == Some(Direction::ToScalar) => {
-                    if !settle_at_once(f, inst) {
+                    let is_settled = settle_at_once(f, inst);
+                    if !is_settled {
                         choices.weigh(f, inst);
                     }
                 }

@@ -56,7 +56,7 @@ pub(super) static RULES: &[Rule] = &[
     rule("LSHL_OR", "sns", Bits, |_, a, n, c| a << (n & 63) | c),
     rule("ALIGNBIT", "ssn", Bits, |_, a, b, n| (a << 32 | b) >> (n & 31)),
     rule("ALIGNBYTE", "ssn", Bits, |_, a, b, n| (a << 32 | b) >> (8 * (n & 3))),
-    rule("BFE", "snn", Bits, |x, a, from, width| extract(x, a, from, width)),
+    rule("BFE", "snn", Bits, extract),
     rule("S_BFE", "sc", Bits, |x, a, c, _| extract(x, a, c & u64::from(x.source.width() - 1), c >> 16 & 127)),
     rule("BFM", "nn", All, |_, width, from, _| ones(width as u32) << (from & 63)),
     rule("BFREV BREV", "s", Bits, |x, a, _, _| a.reverse_bits() >> (64 - x.source.width())),

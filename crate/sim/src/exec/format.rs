@@ -117,8 +117,9 @@ impl Format {
         if width == 32 && !half {
             return raw;
         }
-        let integer = if self.number % 2 == 0 { raw.bits } else { sign_extend(raw.bits, width) }
-            as i64 as f64;
+        let integer =
+            if self.number.is_multiple_of(2) { raw.bits } else { sign_extend(raw.bits, width) }
+                as i64 as f64;
         let value = match self.number {
             UNORM | SNORM => (integer / self.range(width).1).max(-1.0),
             FLOAT if width == 32 => f32::from_bits(raw.bits as u32).into(),
