@@ -75,7 +75,8 @@ test_lint() {
   # Each folder of tools is a program of its own, and two may have a module of the same name.
   local folder
   for folder in $(find tools -name '*.py' -exec dirname {} + | sort -u); do
-    "$PYTHON_BIN/mypy" "$folder"
+    # tools/simulator uses the conformance corpus. A module of the folder itself comes first.
+    MYPYPATH="$folder:$([ "$folder" != tools/simulator ] || echo tests/conformance)" "$PYTHON_BIN/mypy" "$folder"
   done
   cargo clippy --workspace --all-targets --locked --quiet -- -D warnings
 }

@@ -36,15 +36,11 @@ def cases(product: Product, module: corpus.Module, is_collatz: bool) -> Iterator
             flags = ["-run-pass=si-i1-copies-valu", "-revert-fix=i1-valu", "-check-passes"]
             outcome, command = product(*module.target, *flags, mir)
             yield suites.Case(
-                "i1-valu reverted: caught", None if "lane" in outcome.err else command
+                "i1-valu reverted: caught", None if "changed-result" in outcome.err else command
             )
     if mir := module.mir(suites.SELECTED):
         is_gcn = module.cpu in corpus.GPUS["gcn"]  # The later passes are for these only.
-        stop = (
-            suites.FINAL
-            if module.cpu in corpus.GPUS["gcn"]
-            else "-stop-after=twoaddressinstruction"
-        )
+        stop = suites.FINAL if is_gcn else "-stop-after=twoaddressinstruction"
         outcome, command = product(*module.target, stop, "-check-passes", launch, mir)
         is_quiet = outcome.code == 0 and "undecided" not in outcome.err
         yield suites.Case(
