@@ -92,7 +92,7 @@ test_wasm() {
   need_browser
   say "testing the wasm API in Chromium"
   WASM_BINDGEN_TEST_TIMEOUT=300 for_wasm wasm-pack --log-level error test --headless --chrome \
-    --mode no-install crate/wasm --locked --quiet --test api
+    --mode no-install crate/wasm --locked --test api
 }
 
 test_web() {
