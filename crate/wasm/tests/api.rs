@@ -62,7 +62,7 @@ fn bad_input_is_a_problem_and_bad_calls_throw() {
 fn the_limits_hold() {
     let code = |text: &str| got(api::run(text, None).unwrap())["problems"][0]["code"].clone();
     assert_eq!(code(&" ".repeat(33 << 20)), "limit");
-    assert_eq!(code(&format!("name: f\nstack: {}", "[".repeat(100_000))), "limit");
+    assert_eq!(code(&format!("name: f\nstack: {}", "[".repeat(100_000))), "header-value");
     assert_eq!(code("bb.4000000000:\n%4000000000:vgpr_32 = IMPLICIT_DEF"), Value::Null);
 }
 
