@@ -52,7 +52,9 @@ def write_input(folder: Path, shape: str, size: int) -> str:
     if not path.exists():
         with path.open("w") as file:
             script = f"import inputs; print(inputs.SHAPES[{shape!r}]({size}), end='')"
-            subprocess.run([sys.executable, "-Bc", script], cwd=Path(__file__).parent, stdout=file, check=True)
+            subprocess.run(
+                [sys.executable, "-Bc", script], cwd=Path(__file__).parent, stdout=file, check=True
+            )
     return str(path)
 
 
@@ -74,23 +76,34 @@ def growth(args: argparse.Namespace, folder: Path) -> None:
     columns = []
     for shape in SHAPES:
         command = [args.bin, *TARGET, *PIPELINE, "-time-passes"]
-        small, large = (best_of(args.runs, [*command, write_input(folder, shape, size)]) for size in (SMALL, LARGE))
-        cells = {stage: (time * 1000, time / small.stages[stage]) for stage, time in large.stages.items()}
+        small, large = (
+            best_of(args.runs, [*command, write_input(folder, shape, size)])
+            for size in (SMALL, LARGE)
+        )
+        cells = {
+            stage: (time * 1000, time / small.stages[stage]) for stage, time in large.stages.items()
+        }
         cells["all (ms)"] = large.seconds * 1000, large.seconds / small.seconds
         cells["peak memory (MB)"] = large.megabytes, large.megabytes / small.megabytes
         columns.append(cells)
     print(f"{f'at {LARGE}, and over {SMALL}':28}" + "".join(f"{shape:>18}" for shape in SHAPES))
     for row in columns[0]:
-        print(f"{row:28}" + "".join(f"{cells[row][0]:11.1f} {cells[row][1]:5.1f}x" for cells in columns))
+        print(
+            f"{row:28}"
+            + "".join(f"{cells[row][0]:11.1f} {cells[row][1]:5.1f}x" for cells in columns)
+        )
 
 
 def memory(args: argparse.Namespace, folder: Path) -> None:
-    """At the large size llc only reads and prints: its passes would take far longer, and need more."""
+    """At the large size both only read and print, since the passes of llc would take too long."""
     print(f"{'peak memory':44}{'wavemir':>11}{'llc':>11}{'ratio':>8}")
     for shape in SHAPES:
         for size, flags in [(args.size, PIPELINE), (LARGE, ["-run-pass=none"])]:
             path = write_input(folder, shape, size)
-            ours, theirs = (run_once([program, *TARGET, *flags, path]).megabytes for program in (args.bin, "llc-22"))
+            ours, theirs = (
+                run_once([program, *TARGET, *flags, path]).megabytes
+                for program in (args.bin, "llc-22")
+            )
             name = f"{shape}, {size}, {'full pipeline' if flags == PIPELINE else 'read and print'}"
             print(f"{name:44}{ours:8.0f} MB{theirs:8.0f} MB{ours / theirs:8.2f}")
 
@@ -100,7 +113,9 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--bin", default=str(ROOT / "target" / "release" / "wavemir"))
     parser.add_argument("--runs", type=int, default=3, help="the best run counts")
-    parser.add_argument("--size", type=int, default=SMALL, help="instructions, where llc compiles too")
+    parser.add_argument(
+        "--size", type=int, default=SMALL, help="instructions, where llc compiles too"
+    )
     parser.add_argument("--keep", type=Path, help="a folder to keep the inputs in")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
