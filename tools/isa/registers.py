@@ -45,8 +45,8 @@ def write_lookup(by_range: dict[tuple[int, int], int]) -> None:
 
 
 def write_registers(facts: Facts) -> None:
-    nothing = {"name": "NOREG", "encoding": 0, "subs": [], "constant": False, "base": -1}
-    registers = [nothing, *facts["registers"]]
+    nothing: Facts = {"name": "NOREG", "encoding": 0, "subs": [], "constant": False, "base": -1}
+    registers: list[Facts] = [nothing, *facts["registers"]]
     ranges = [(0, 0), *map(unit_range, facts["registers"])]
     # A 64-bit aperture shares its units with its low half, which comes later and wins.
     by_range = {units: number for number, units in enumerate(ranges) if number}
@@ -78,7 +78,10 @@ def write_registers(facts: Facts) -> None:
 
 
 def write_indices(facts: Facts) -> None:
-    indices = [{"name": "", "offset": 0, "size": 0, "lanes": (1 << 64) - 1}, *facts["indices"]]
+    indices: list[Facts] = [
+        {"name": "", "offset": 0, "size": 0, "lanes": (1 << 64) - 1},
+        *facts["indices"],
+    ]
     names("subregs", (index["name"] for index in indices))
     column("subreg-offset", "H", (index["offset"] for index in indices))
     column("subreg-size", "H", (index["size"] for index in indices))

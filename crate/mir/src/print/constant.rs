@@ -22,9 +22,10 @@ fn float(text: &str) -> Option<String> {
         Some(digits) => f64::from_bits(u64::from_str_radix(digits, 16).ok()?),
         None => text.parse().ok()?,
     };
-    let short = format!("{value:.6e}");
+    // Six significant digits must say it exactly. A seventh, always 0, is printed.
+    let short = format!("{value:.5e}");
     Some(match short.split_once('e').filter(|_| short.parse() == Ok(value)) {
-        Some((digits, exponent)) => format!("{digits}e{:+03}", exponent.parse::<i32>().ok()?),
+        Some((digits, exponent)) => format!("{digits}0e{:+03}", exponent.parse::<i32>().ok()?),
         None => format!("0x{:X}", value.to_bits()),
     })
 }

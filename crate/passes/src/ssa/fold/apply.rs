@@ -128,7 +128,7 @@ fn shorten(f: &mut Cursor<'_>, fold: &Fold, short: Opcode) -> bool {
         f.insert_before(id, NewInst::new(op::COPY).def(carry).killed(vcc));
     }
     // llc leaves this husk for `dead-mi-elimination`.
-    f.insert_before(id, NewInst::new(op::IMPLICIT_DEF).operand(husk));
+    f.insert_before(id, NewInst::new(op::IMPLICIT_DEF).operand(husk).flags(f[id].flags));
     f.erase(id);
     commute(&mut f, new);
     true
