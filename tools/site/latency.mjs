@@ -24,8 +24,8 @@ function kernel(/** @type {number} */ size) {
   let [last, block] = [15, 0];
   while (lines.length - block < size) {
     const operation = operations[last % 4]
-      ?.replace("A", `%v${last}`)
-      .replace("B", `%v${last - 15}`);
+      ?.replace(" A", ` %v${last}`)
+      .replace(" B", ` %v${last - 15}`);
     lines.push(`%v${++last}:vgpr_32 = ${operation}, implicit $exec`);
     if (last % 50 !== 0) continue;
     lines.push(
