@@ -76,7 +76,9 @@ fn booleans_in_vector_registers_keep_the_results_of_whole_kernels() {
             "-verify-machineinstrs",
             "-check-passes",
         ];
-        let flags = [&run_lines(&text)[0][..], &passes].concat();
+        let mut flags = run_lines(&text).remove(0);
+        flags.retain(|flag| flag.starts_with("-m"));
+        flags.extend(passes);
         if text.contains("vreg_1 ") {
             let fixed = wavemir(&flags, &text);
             assert_eq!(fixed.status, 0, "{}: {}", path.display(), fixed.err);

@@ -114,9 +114,13 @@ fn printing_then_parsing_changes_nothing_at_any_stage() {
         for function in &mut module.functions {
             let mut context = Context::default();
             passes[..count].iter().for_each(|pass| pass.run(function, &mut context).unwrap());
-            // Reading numbers blocks in file order, and registers by first mention, which a hint can be.
+            // Reading numbers blocks in file order, scales probabilities, and numbers registers by
+            // first mention, which a hint can be.
             let mut cursor = function.edit(&passes[0].summary);
             cursor.renumber_blocks();
+            for block in cursor.blocks().collect::<Vec<_>>() {
+                cursor.normalize_probabilities(block);
+            }
             for reg in cursor.vregs() {
                 cursor.vreg_mut(reg).hint.take_if(|hint| hint.is_virtual());
             }
