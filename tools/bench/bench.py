@@ -60,7 +60,9 @@ def write_input(folder: Path, shape: str, size: int) -> str:
 
 def pipeline(args: argparse.Namespace, folder: Path) -> None:
     """llc runs more passes than we do, so its -O0 is given too."""
-    kernels = [str(path) for path in sorted((ROOT / "examples" / "kernels").glob("*.mir"))]
+    examples = sorted((ROOT / "examples" / "kernels").glob("*.mir"))
+    # Those for later GPUs stop before allocation.
+    kernels = [str(path) for path in examples if "-stop-after" not in path.read_text()]
     inputs = {"example kernels": kernels}
     inputs |= {f"{shape}, {args.size}": [write_input(folder, shape, args.size)] for shape in SHAPES}
     print(f"{'full pipeline':28}{'wavemir':>11}{'/ llc':>9}{'/ llc -O0':>11}")
@@ -99,6 +101,8 @@ def memory(args: argparse.Namespace, folder: Path) -> None:
     print(f"{'peak memory':44}{'wavemir':>11}{'llc':>11}{'ratio':>8}")
     for shape in SHAPES:
         for size, flags in [(args.size, PIPELINE), (LARGE, ["-run-pass=none"])]:
+            if size == LARGE and shape != "one block":
+                continue  # llc needs 15 GB to verify that many blocks.
             path = write_input(folder, shape, size)
             ours, theirs = (
                 run_once([program, *TARGET, *flags, path]).megabytes

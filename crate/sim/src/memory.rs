@@ -139,7 +139,7 @@ impl Memory {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, space: Space, word: u64) -> Result<Cell, Problem> {
         if let Some((region, offset)) = self.in_region(space, word) {
             return Ok(self.regions[region].cells[offset]);
@@ -164,7 +164,7 @@ impl Memory {
     }
 
     /// Reads up to 8 bytes, at any alignment.
-    #[inline]
+    #[inline(always)]
     pub fn load(&self, space: Space, address: u64, bytes: u32) -> Result<Value, Problem> {
         if bytes == 4 && address.is_multiple_of(4) {
             return Ok(self.cell(space, address >> 2)?.word.into());
@@ -177,6 +177,7 @@ impl Memory {
         Ok(value)
     }
 
+    #[inline]
     pub fn store(
         &mut self,
         space: Space,
@@ -185,20 +186,30 @@ impl Memory {
         value: Value,
         writer: u16,
     ) -> Result<(), Problem> {
+        let written = |value: Value| Cell { word: value.into(), writer: Some(writer) };
+        if bytes == 4 && address.is_multiple_of(4) {
+            let whole = Value::default().with_field(0, 32, value.field(0, 32));
+            return self.set_cell(space, address >> 2, written(whole));
+        }
         for (word, shift, done, width) in pieces(address, bytes) {
             let old =
                 if width == 32 { Value::default() } else { self.cell(space, word)?.word.into() };
             let new = old.with_field(shift, width, value.field(done, width));
-            let cell = Cell { word: new.into(), writer: Some(writer) };
-            if let Some((region, offset)) = self.in_region(space, word) {
-                Rc::make_mut(&mut self.regions[region].cells)[offset] = cell;
-                continue;
-            }
-            self.check_scattered(space, word)?;
-            self.scattered[space.table()].insert(space.key(word), cell);
-            if self.scattered[0].len() + self.scattered[1].len() > MAX_SCATTERED_WORDS {
-                return Err(Problem::TooMuchMemory);
-            }
+            self.set_cell(space, word, written(new))?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn set_cell(&mut self, space: Space, word: u64, cell: Cell) -> Result<(), Problem> {
+        if let Some((region, offset)) = self.in_region(space, word) {
+            Rc::make_mut(&mut self.regions[region].cells)[offset] = cell;
+            return Ok(());
+        }
+        self.check_scattered(space, word)?;
+        self.scattered[space.table()].insert(space.key(word), cell);
+        if self.scattered[0].len() + self.scattered[1].len() > MAX_SCATTERED_WORDS {
+            return Err(Problem::TooMuchMemory);
         }
         Ok(())
     }

@@ -17,6 +17,15 @@ pub fn check(f: &Function, pass: &str) -> Outcome {
             );
             return Err(error.with_help(format!("{earlier} must come first")));
         }
+        // The verifier, like llc's, lets REG_SEQUENCE and INSERT_SUBREG name a part beyond their result.
+        let is_beyond = |operand: &Operand| {
+            let class = operand.virt().and_then(|reg| f[reg].class());
+            class.is_some_and(|class| operand.sub.offset() + operand.sub.bits() > class.bits())
+        };
+        if let Some(index) = inst.operands.iter().position(is_beyond) {
+            let message = format!("this register has no part `{}`", inst[index].sub);
+            return Err(Diagnostic::error("bad-sub-register", id.at(index), message));
+        }
         if let Some(feature) = missing_feature(f, inst) {
             return Err(Diagnostic::error(
                 "unsupported",

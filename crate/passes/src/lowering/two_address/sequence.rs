@@ -9,7 +9,7 @@ use crate::{Analyses, Context, Fixes};
 
 const FIRST_PART: Reason = Reason::new(
     "first-part",
-    "REG_SEQUENCE became copies to parts of {reg}. The first has no earlier value to keep, so it is `undef`.",
+    "REG_SEQUENCE became a copy to each part. {reg} is written first, with no earlier value to keep, so it is `undef`.",
 );
 const KILL_ON_LAST_COPY: Reason = Reason::new(
     "kill-on-last-copy",
@@ -17,7 +17,7 @@ const KILL_ON_LAST_COPY: Reason = Reason::new(
 );
 const UNDEFINED_LANE: Reason = Reason::new(
     "undefined-lane",
-    "The REG_SEQUENCE had an `undef` input for this part of {reg}, so no copy writes it. A read of lanes with no definition must be `undef`.",
+    "The REG_SEQUENCE had an `undef` input for {reg}, so no copy writes it. A read of lanes with no definition must be `undef`.",
 );
 
 /// Gives the first of the instructions that take its place.
