@@ -90,11 +90,32 @@ pub(crate) struct Region {
     pub cells: Rc<Vec<Cell>>,
 }
 
+#[derive(Clone, Default)]
+struct Scattered {
+    cells: FxHashMap<u64, Cell>,
+    /// Covers the keys. Inputs mostly lie outside it, which spares them the lookup.
+    extent: std::ops::Range<u64>,
+}
+
+impl Scattered {
+    #[inline]
+    fn get(&self, key: u64) -> Option<Cell> {
+        self.extent.contains(&key).then(|| self.cells.get(&key).copied())?
+    }
+
+    #[inline]
+    fn insert(&mut self, key: u64, cell: Cell) {
+        let start = if self.cells.is_empty() { key } else { self.extent.start.min(key) };
+        self.extent = start..self.extent.end.max(key + 1);
+        self.cells.insert(key, cell);
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Memory {
     pub regions: Vec<Region>,
     /// Everything else that was written, by [`Space::key`]: in global memory, and in the group's own.
-    scattered: [FxHashMap<u64, Cell>; 2],
+    scattered: [Scattered; 2],
     /// With a seed, every address is valid and holds a made-up word until it is written.
     pub seed: Option<u64>,
     pub local_bytes: u32,
@@ -109,7 +130,8 @@ impl Memory {
 
     /// Forgets local and private memory, for the next workgroup.
     pub fn end_group(&mut self) {
-        self.scattered[1].clear();
+        self.scattered[1].cells.clear();
+        self.scattered[1].extent = 0..0;
     }
 
     /// The region nearest to a global address, and the address's offset from its start.
@@ -145,7 +167,7 @@ impl Memory {
             return Ok(self.regions[region].cells[offset]);
         }
         self.check_scattered(space, word)?;
-        if let Some(&cell) = self.scattered[space.table()].get(&space.key(word)) {
+        if let Some(cell) = self.scattered[space.table()].get(space.key(word)) {
             return Ok(cell);
         }
         let unwritten = Value::undefined(Origin::UNWRITTEN_MEMORY).into();
@@ -208,7 +230,7 @@ impl Memory {
         }
         self.check_scattered(space, word)?;
         self.scattered[space.table()].insert(space.key(word), cell);
-        if self.scattered[0].len() + self.scattered[1].len() > MAX_SCATTERED_WORDS {
+        if self.scattered[0].cells.len() + self.scattered[1].cells.len() > MAX_SCATTERED_WORDS {
             return Err(Problem::TooMuchMemory);
         }
         Ok(())
@@ -219,9 +241,9 @@ impl Memory {
     pub fn written(&self) -> Vec<(Space, u64)> {
         let lasts =
             |&(space, word): &(Space, u64)| self.seed.is_some() && !self.is_stack(space, word);
-        let global = self.scattered[0].keys().map(|&word| (Space::Global, word));
+        let global = self.scattered[0].cells.keys().map(|&word| (Space::Global, word));
         let mut words: Vec<_> = global
-            .chain(self.scattered[1].keys().map(|&key| Space::of_key(key)))
+            .chain(self.scattered[1].cells.keys().map(|&key| Space::of_key(key)))
             .filter(lasts)
             .collect();
         for (index, region) in self.regions.iter().enumerate() {

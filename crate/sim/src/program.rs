@@ -187,6 +187,17 @@ pub(crate) struct Compute {
     pub lanes: Lanes,
 }
 
+impl Compute {
+    /// The source and the destination, if all that it does is copy a vector word.
+    pub fn word_copy(&self) -> Option<(Place, Place)> {
+        let [part] = &*self.parts else { return None };
+        let (source, into) = (&part.sources[0], part.destination);
+        let from = source.operand.place().filter(|from| from.is_vector_word())?;
+        let is_plain = self.shuffle.is_none() && part.per_lane && source.signed_from == 0;
+        (is_plain && into.is_vector_word() && part.formula.copies(32)).then_some((from, into))
+    }
+}
+
 pub(crate) struct Part {
     pub formula: Formula,
     pub sources: [Source; 3],

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::value::{Column, MAX_LANES, Origin, Value, Word, extent, has, lanes_of, ones};
+use crate::value::{Column, MAX_LANES, Origin, Value, Word, each_of, extent, has, lanes_of, ones};
 
 /// Some bits of the register file. A vector place one bit wide is a boolean a lane (`vreg_1`).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,6 +62,10 @@ impl Place {
         self.vector && self.width == 1
     }
 
+    pub fn is_vector_word(self) -> bool {
+        self.vector && self.shift == 0 && self.width == 32
+    }
+
     /// Up to `width` bits, from bit `from` of this place. Past its end there are none.
     pub fn part(self, from: u32, width: u32) -> Self {
         let width = width.min(self.width().saturating_sub(from));
@@ -111,17 +115,42 @@ struct Row {
     undef: [u32; MAX_LANES],
     origin: [Origin; MAX_LANES],
     spoilt: u64,
+    /// The spoilt lanes that were never written, for which the arrays hold nothing.
+    blank: u64,
 }
 
 static UNWRITTEN: Row = Row {
     bits: [0; MAX_LANES],
-    undef: [u32::MAX; MAX_LANES],
+    undef: [0; MAX_LANES],
     origin: [Origin::UNWRITTEN_REGISTER; MAX_LANES],
     spoilt: u64::MAX,
+    blank: u64::MAX,
 };
+
+/// Rows that an earlier wave has finished with. A snapshot has no use for them.
+#[derive(Default)]
+struct Spares(Vec<Rc<Row>>);
+
+impl Clone for Spares {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl Spares {
+    fn unwritten_row(&mut self) -> Rc<Row> {
+        let mut row = self.0.pop().unwrap_or_else(|| Rc::new(UNWRITTEN.clone()));
+        let own = Rc::make_mut(&mut row);
+        (own.spoilt, own.blank) = (u64::MAX, u64::MAX);
+        row
+    }
+}
 
 impl Row {
     fn get(&self, lane: usize) -> Value {
+        if has(self.blank, lane) {
+            return Word { bits: 0, undef: u32::MAX, origin: Origin::UNWRITTEN_REGISTER }.into();
+        }
         let undef = if has(self.spoilt, lane) { self.undef[lane] } else { 0 };
         Word { bits: self.bits[lane], undef, origin: self.origin[lane] }.into()
     }
@@ -131,6 +160,35 @@ impl Row {
         (self.bits[lane], self.undef[lane], self.origin[lane]) =
             (word.bits, word.undef, word.origin);
         self.spoilt = self.spoilt & !(1 << lane) | u64::from(word.undef != 0) << lane;
+        self.blank &= !(1 << lane);
+    }
+
+    /// Writes a piece of the given lanes, from bit `from` of their values.
+    fn scatter(&mut self, piece: Place, from: u32, lanes: u64, values: &Column) {
+        let own = |lane: usize| (values.bits[lane] >> from) as u32;
+        if piece.width != 32 && (self.spoilt | values.spoilt) & lanes == 0 {
+            let field = (ones(piece.width()) as u32) << piece.shift;
+            let merge = |old: u32, lane| old & !field | own(lane) << piece.shift & field;
+            return each_of(lanes, |lane| self.bits[lane] = merge(self.bits[lane], lane));
+        }
+        let whole = if piece.width == 32 { lanes & !values.spoilt } else { 0 };
+        each_of(whole, |lane| self.bits[lane] = own(lane));
+        self.define(whole);
+        for lane in lanes_of(lanes & !whole) {
+            self.set(lane, piece, values.get(lane).field(from, 32));
+        }
+    }
+
+    fn define(&mut self, lanes: u64) {
+        self.spoilt &= !lanes;
+        self.blank &= !lanes;
+    }
+
+    fn spoil(&mut self, lanes: u64, origin: Origin) {
+        each_of(lanes, |lane| (self.undef[lane], self.origin[lane]) = (u32::MAX, origin));
+        lanes_of(self.blank & lanes).for_each(|lane| self.bits[lane] = 0);
+        self.spoilt |= lanes;
+        self.blank &= !lanes;
     }
 }
 
@@ -142,18 +200,20 @@ pub(crate) struct Bases {
 }
 
 /// Rows are made on first write and shared between copies, so a snapshot is cheap.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Registers {
     scalars: Vec<Word>,
     rows: Vec<Option<Rc<Row>>>,
+    spares: Spares,
     pub bases: Bases,
 }
 
 impl Registers {
-    pub fn new() -> Self {
-        let mut registers = Self { scalars: Vec::new(), rows: Vec::new(), bases: Bases::default() };
-        registers.push(slot::SCALARS, slot::VECTORS);
-        registers
+    /// Leaves just the physical registers, all unwritten.
+    pub fn reset(&mut self) {
+        self.scalars.clear();
+        self.spares.0.extend(self.rows.drain(..).flatten());
+        self.push(slot::SCALARS, slot::VECTORS);
     }
 
     /// Adds unwritten registers for a call, and returns the caller's bases.
@@ -181,7 +241,7 @@ impl Registers {
         Self {
             scalars: self.scalars[..slot::SCALARS as usize].to_vec(),
             rows: self.rows[..slot::VECTORS as usize].to_vec(),
-            bases: Bases::default(),
+            ..Self::default()
         }
     }
 
@@ -205,10 +265,10 @@ impl Registers {
 
     fn row_mut(&mut self, place: Place) -> &mut Row {
         let index = self.index(place);
-        Rc::make_mut(self.rows[index].get_or_insert_with(|| Rc::new(UNWRITTEN.clone())))
+        Rc::make_mut(self.rows[index].get_or_insert_with(|| self.spares.unwritten_row()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn word(&self, place: Place, lane: usize) -> Value {
         if place.vector {
             self.row(place).get(lane)
@@ -218,7 +278,7 @@ impl Registers {
     }
 
     /// Reads up to 64 bits. A scalar is the same in every lane.
-    #[inline]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     pub fn get(&self, place: Place, lane: usize) -> Value {
         let mut value = self.word(place, lane);
         if u32::from(place.shift) + place.width() > 32 {
@@ -261,7 +321,7 @@ impl Registers {
                 *out = (u64::from(high) << 32 | u64::from(low)) >> shift & mask;
             }
         } else {
-            bits.for_each(|(out, &low)| *out = u64::from(low) >> shift & mask);
+            bits.for_each(|(out, &low)| *out = u64::from(low >> shift & mask as u32));
         }
         out.spoilt = 0;
         for lane in lanes_of(spoilt & lanes) {
@@ -271,52 +331,43 @@ impl Registers {
 
     /// Writes the given lanes of up to 64 bits of a vector place.
     pub fn scatter(&mut self, place: Place, lanes: u64, values: &Column) {
-        for (from, piece) in place.part(0, 64).pieces() {
-            let row = self.row_mut(piece);
-            if piece.width != 32 && (row.spoilt | values.spoilt) & lanes == 0 {
-                let field = (ones(piece.width()) as u32) << piece.shift;
-                for lane in lanes_of(lanes) {
-                    row.bits[lane] = row.bits[lane] & !field
-                        | ((values.bits[lane] >> from) as u32) << piece.shift & field;
-                }
-                continue;
-            }
-            let whole = if piece.width == 32 { lanes & !values.spoilt } else { 0 };
-            if whole == ones(extent(whole) as u32) {
-                for (out, value) in row.bits[..extent(whole)].iter_mut().zip(&values.bits) {
-                    *out = (value >> from) as u32;
-                }
-            } else {
-                lanes_of(whole)
-                    .for_each(|lane| row.bits[lane] = (values.bits[lane] >> from) as u32);
-            }
-            row.spoilt &= !whole;
-            for lane in lanes_of(lanes & !whole) {
-                row.set(lane, piece, values.get(lane).field(from, 32));
-            }
+        if place.is_vector_word() {
+            return self.row_mut(place).scatter(place, 0, lanes, values);
         }
+        for (from, piece) in place.part(0, 64).pieces() {
+            self.row_mut(piece).scatter(piece, from, lanes, values);
+        }
+    }
+
+    /// Copies the given lanes of one whole vector word to another.
+    pub fn copy_word(&mut self, from: Place, into: Place, lanes: u64) {
+        let source = self.row(from);
+        if source.spoilt & lanes != 0 {
+            return lanes_of(lanes).for_each(|lane| self.set(into, lane, self.get(from, lane)));
+        }
+        let bits = source.bits;
+        let row = self.row_mut(into);
+        each_of(lanes, |lane| row.bits[lane] = bits[lane]);
+        row.define(lanes);
     }
 
     /// Makes a place undefined: all of a scalar, and the given lanes of a vector.
     pub fn spoil(&mut self, place: Place, lanes: u64, origin: Origin) {
-        for (_, piece) in place.pieces() {
-            if !piece.vector {
-                self.set(piece, 0, Value::undefined(origin));
-                continue;
+        if place.shift != 0 || !place.width.is_multiple_of(32) {
+            for (_, piece) in place.pieces() {
+                let lanes = lanes_of(if piece.vector { lanes } else { 1 });
+                lanes.for_each(|lane| self.set(piece, lane, Value::undefined(origin)));
             }
-            let row = self.row_mut(piece);
-            if piece.width != 32 {
-                lanes_of(lanes).for_each(|lane| row.set(lane, piece, Value::undefined(origin)));
-                continue;
-            }
-            if lanes == ones(extent(lanes) as u32) {
-                row.undef[..extent(lanes)].fill(u32::MAX);
-                row.origin[..extent(lanes)].fill(origin);
+            return;
+        }
+        for slot in place.slot..place.slot + place.width() / 32 {
+            let word = Place { slot, ..place };
+            if place.vector {
+                self.row_mut(word).spoil(lanes, origin);
             } else {
-                lanes_of(lanes)
-                    .for_each(|lane| (row.undef[lane], row.origin[lane]) = (u32::MAX, origin));
+                let index = self.index(word);
+                self.scalars[index] = Value::undefined(origin).into();
             }
-            row.spoilt |= lanes;
         }
     }
 

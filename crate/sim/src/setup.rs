@@ -291,9 +291,11 @@ impl Dispatch {
         self.workgroups.iter().fold(1, |all, &count| all.saturating_mul(count.into()))
     }
 
-    pub fn registers(&self, program: &Program, group: u64, first_item: u32) -> Registers {
+    /// Puts a wave's registers in their starting state.
+    pub fn start(&self, registers: &mut Registers, program: &Program, group: u64, first_item: u32) {
         let (entry, inputs) = (&*self.entry, &self.entry.inputs);
-        let (mut registers, mut column) = (Registers::new(), Column::EMPTY);
+        let mut column = Column::EMPTY;
+        registers.reset();
         let mut fill = |place: Place, value: &dyn Fn(u32) -> u64| {
             if !place.vector {
                 return registers.set(place, 0, Value::new(value(0)));
@@ -368,7 +370,6 @@ impl Dispatch {
         for (place, values) in &self.overrides {
             fill(*place, &|lane| values[(first_item + lane) as usize % values.len()]);
         }
-        registers
     }
 }
 

@@ -114,7 +114,7 @@ impl Column {
 
 /// The lowest `width` bits set.
 pub(crate) fn ones(width: u32) -> u64 {
-    u64::MAX.checked_shr(64 - width.min(64)).unwrap_or(0)
+    if width >= 64 { u64::MAX } else { (1 << width) - 1 }
 }
 
 pub(crate) fn sign_extend(bits: u64, width: u32) -> u64 {
@@ -138,4 +138,16 @@ pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
         mask &= mask - 1;
         Some(lane)
     })
+}
+
+/// Visits the lanes of a mask. A full wave gets a plain loop, which the compiler can vectorise.
+#[inline(always)]
+pub(crate) fn each_of(mask: u64, mut visit: impl FnMut(usize)) {
+    if mask == u64::MAX {
+        for lane in 0..MAX_LANES {
+            visit(lane);
+        }
+    } else {
+        lanes_of(mask).for_each(visit);
+    }
 }

@@ -20,11 +20,11 @@ macro_rules! real {
 
 #[rustfmt::skip]
 pub(super) static RULES: &[Rule] = &[
-    real!("ADD", "ss", |_, a, b, _| a + b),
-    real!("SUB", "ss", |_, a, b, _| a - b),
-    real!("MUL", "ss", |_, a, b, _| a * b),
+    common!("ADD", "ss", All, |_, a, b, _| (real(a) + real(b)).to_bits()),
+    common!("SUB", "ss", All, |_, a, b, _| (real(a) - real(b)).to_bits()),
+    common!("MUL", "ss", All, |_, a, b, _| (real(a) * real(b)).to_bits()),
     real!("MUL_LEGACY", "ss", |_, a, b, _| if a == 0.0 || b == 0.0 { 0.0 } else { a * b }),
-    real!("FMA FMAC FMAAK FMAMK", "sss", |x, a, b, c| fused(x.source, a, b, c)),
+    common!("FMA FMAC FMAAK FMAMK", "sss", All, |x, a, b, c| fused(x.source, real(a), real(b), real(c)).to_bits()),
     real!("FMA_LEGACY FMAC_LEGACY", "sss", |x, a, b, c| if a == 0.0 || b == 0.0 { 0.0 + c } else { fused(x.source, a, b, c) }),
     real!("MAD MAC MADAK MADMK", "sss", |x, a, b, c| float::round(a * b, x.source, x.mode) + c),
     real!("MAD_LEGACY MAC_LEGACY", "sss", |x, a, b, c| if a == 0.0 || b == 0.0 { 0.0 + c } else { float::round(a * b, x.source, x.mode) + c }),

@@ -22,7 +22,7 @@ pub(super) const TRUTH_TABLE: Rule = rule("BITOP3", "sss", Bits, |x, a, b, c| {
     })
 });
 
-pub(super) const COMPARE: Rule = rule("CMP", "ss", All, |x, a, b, _| {
+pub(super) const COMPARE: Rule = common!("CMP", "ss", All, |x, a, b, _| {
     u64::from(x.constant >> (u8::from(a == b) + 2 * u8::from(less(x, b, a))) & 1)
 });
 
@@ -31,13 +31,13 @@ pub(super) static RULES: &[Rule] = &[
     MOVE,
     TRUTH_TABLE,
     rule("SEXT", "s", Bits, |_, a, _, _| a),
-    rule("CNDMASK", "ssm", Bits, |_, a, b, c| if c != 0 { b } else { a }),
+    common!("CNDMASK", "ssm", Bits, |_, a, b, c| if c != 0 { b } else { a }),
     rule("CSELECT CMOV CMOVK SET_INACTIVE", "ssm", Bits, |_, a, b, c| if c != 0 { a } else { b }),
 
     rule("NOT", "s", Bits, |_, a, _, _| !a),
-    rule("AND", "ss", Bits, |_, a, b, _| a & b),
-    rule("OR", "ss", Bits, |_, a, b, _| a | b),
-    rule("XOR", "ss", Bits, |_, a, b, _| a ^ b),
+    common!("AND", "ss", Bits, |_, a, b, _| a & b),
+    common!("OR", "ss", Bits, |_, a, b, _| a | b),
+    common!("XOR", "ss", Bits, |_, a, b, _| a ^ b),
     rule("NAND", "ss", Bits, |_, a, b, _| !(a & b)),
     rule("NOR", "ss", Bits, |_, a, b, _| !(a | b)),
     rule("XNOR", "ss", Bits, |_, a, b, _| !(a ^ b)),
@@ -50,9 +50,9 @@ pub(super) static RULES: &[Rule] = &[
     rule("AND_OR", "sss", Bits, |_, a, b, c| a & b | c),
     rule("BFI", "sss", Bits, |_, a, b, c| a & b | !a & c),
 
-    rule("LSHL", "sn", Bits, |_, a, n, _| a << (n & 63)),
-    rule("LSHR", "sn", Bits, |_, a, n, _| a >> (n & 63)),
-    rule("ASHR", "sn", Bits, |_, a, n, _| (a as i64 >> (n & 63)) as u64),
+    common!("LSHL", "sn", Bits, |_, a, n, _| a << (n & 63)),
+    common!("LSHR", "sn", Bits, |_, a, n, _| a >> (n & 63)),
+    common!("ASHR", "sn", Bits, |_, a, n, _| (a as i64 >> (n & 63)) as u64),
     rule("LSHL_OR", "sns", Bits, |_, a, n, c| a << (n & 63) | c),
     rule("ALIGNBIT", "ssn", Bits, |_, a, b, n| (a << 32 | b) >> (n & 31)),
     rule("ALIGNBYTE", "ssn", Bits, |_, a, b, n| (a << 32 | b) >> (8 * (n & 3))),
@@ -83,9 +83,9 @@ pub(super) static RULES: &[Rule] = &[
         lowest_set(differing.reverse_bits() >> (64 - x.source.width()))
     }),
 
-    rule("ADD ADDK UADDO", "ss", Carry, |_, a, b, _| a.wrapping_add(b)),
-    rule("SUB USUBO", "ss", Carry, |_, a, b, _| a.wrapping_sub(b)),
-    rule("ADDC", "ssm", Carry, |_, a, b, c| a.wrapping_add(b).wrapping_add(c)),
+    common!("ADD ADDK UADDO", "ss", Carry, |_, a, b, _| a.wrapping_add(b)),
+    common!("SUB USUBO", "ss", Carry, |_, a, b, _| a.wrapping_sub(b)),
+    common!("ADDC", "ssm", Carry, |_, a, b, c| a.wrapping_add(b).wrapping_add(c)),
     rule("SUBB", "ssm", Carry, |_, a, b, c| a.wrapping_sub(b).wrapping_sub(c)),
     rule("ADD3", "sss", Carry, |_, a, b, c| a.wrapping_add(b).wrapping_add(c)),
     rule("XAD", "sss", Carry, |_, a, b, c| (a ^ b).wrapping_add(c)),
@@ -95,9 +95,9 @@ pub(super) static RULES: &[Rule] = &[
     rule("LSHL2_ADD", "ss", Carry, |_, a, b, _| (a << 2).wrapping_add(b)),
     rule("LSHL3_ADD", "ss", Carry, |_, a, b, _| (a << 3).wrapping_add(b)),
     rule("LSHL4_ADD", "ss", Carry, |_, a, b, _| (a << 4).wrapping_add(b)),
-    rule("MUL MULK MUL_LO", "ss", Carry, |_, a, b, _| a.wrapping_mul(b)),
+    common!("MUL MULK MUL_LO", "ss", Carry, |_, a, b, _| a.wrapping_mul(b)),
     rule("MUL_HI", "ss", All, |_, a, b, _| a.wrapping_mul(b) >> 32),
-    rule("MAD", "ssd", Carry, |_, a, b, c| a.wrapping_mul(b).wrapping_add(c)),
+    common!("MAD", "ssd", Carry, |_, a, b, c| a.wrapping_mul(b).wrapping_add(c)),
     rule("MAD.flag", "ssd", All, |x, a, b, c| match signed(x) {
         true => (i128::from(a.wrapping_mul(b) as i64) + i128::from(c as i64) < 0).into(),
         false => a.wrapping_mul(b).overflowing_add(c).1.into(),

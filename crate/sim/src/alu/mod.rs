@@ -3,6 +3,18 @@
 //! A [`Rule`] is one operation at any width. A [`Formula`] is a rule with the types and modifiers
 //! of one instruction, and evaluates it for many lanes at once.
 
+/// A rule that most kernels use. It gets a loop of its own, which the compiler can vectorise.
+macro_rules! common {
+    ($names:literal, $sources:literal, $flow:expr, $function:expr) => {
+        Rule {
+            across_lanes: Some(|context, inputs, out| {
+                super::each_lane($function, context, inputs, out)
+            }),
+            ..rule($names, $sources, $flow, $function)
+        }
+    };
+}
+
 pub(crate) mod float;
 mod float_rules;
 mod integer_rules;
@@ -24,6 +36,19 @@ pub(crate) struct Context {
 }
 
 pub(crate) type Function = fn(&Context, u64, u64, u64) -> u64;
+type AcrossLanes = fn(&Context, [&[u64]; 3], &mut [u64]);
+
+#[inline(always)]
+fn each_lane(
+    function: impl Fn(&Context, u64, u64, u64) -> u64,
+    context: &Context,
+    [a, b, c]: [&[u64]; 3],
+    out: &mut [u64],
+) {
+    for lane in 0..out.len().min(a.len()).min(b.len()).min(c.len()) {
+        out[lane] = function(context, a[lane], b[lane], c[lane]);
+    }
+}
 
 /// How undefined bits of the sources reach the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,10 +75,11 @@ pub(crate) struct Rule {
     pub sources: &'static str,
     pub flow: Flow,
     pub function: Function,
+    pub across_lanes: Option<AcrossLanes>,
 }
 
 const fn rule(names: &'static str, sources: &'static str, flow: Flow, function: Function) -> Rule {
-    Rule { names, sources, flow, function }
+    Rule { names, sources, flow, function, across_lanes: None }
 }
 
 impl Rule {
@@ -108,6 +134,7 @@ pub(crate) enum Finish {
 #[derive(Clone, Copy)]
 pub(crate) struct Formula {
     pub function: Function,
+    pub across_lanes: Option<AcrossLanes>,
     pub flow: Flow,
     pub inputs: [Input; 3],
     pub arity: u8,
@@ -126,6 +153,7 @@ impl Formula {
     pub fn uniform(rule: &Rule, ty: Ty) -> Self {
         Self {
             function: rule.function,
+            across_lanes: rule.across_lanes,
             flow: rule.flow,
             inputs: [Input::plain(ty); 3],
             arity: rule.sources.len() as u8,
@@ -145,6 +173,15 @@ impl Formula {
 
     pub fn copy(ty: Ty) -> Self {
         Self::uniform(&integer_rules::MOVE, ty)
+    }
+
+    /// Whether the result is the first source, bit for bit, in at least this many bits.
+    pub fn copies(&self, width: u32) -> bool {
+        let is_raw = |ty| matches!(ty, Ty::Unsigned(bits) if u32::from(bits) >= width);
+        let Input { ty, negate, absolute, .. } = self.inputs[0];
+        (self.flow, self.finish, negate, absolute) == (Flow::Copy, Finish::Plain, false, false)
+            && is_raw(ty)
+            && is_raw(self.result)
     }
 
     /// Whether the first source differs from the second.
@@ -198,12 +235,10 @@ impl Formula {
         let context =
             Context { source: self.source, result: self.result, mode, constant: self.constant };
         let [a, b, c] = inputs;
-        if self.flow == Flow::Copy {
-            out.copy_from_slice(a);
-        } else {
-            for (((out, a), b), c) in out.iter_mut().zip(a).zip(b).zip(c) {
-                *out = (self.function)(&context, *a, *b, *c);
-            }
+        match self.across_lanes {
+            _ if self.flow == Flow::Copy => out.copy_from_slice(a),
+            Some(across_lanes) => across_lanes(&context, [a, b, c], out),
+            None => each_lane(self.function, &context, [a, b, c], out),
         }
         if self.scale != 0 && self.result.is_float() {
             let factor = [1.0, 2.0, 4.0, 0.5][usize::from(self.scale & 3)];

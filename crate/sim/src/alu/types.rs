@@ -93,18 +93,27 @@ impl Ty {
     }
 
     pub fn widen(self, values: &mut [u64], mode: Mode) {
-        if self.is_float() && mode.flushes_inputs(self) {
-            self.flush(values);
-        }
+        let flushes = mode.flushes_inputs(self);
         match self {
             Self::Signed(width) => each(values, |x| sign_extend(x, width.into())),
-            Self::Float(16) => each(values, from_half),
-            Self::Float(32) => each(values, |x| {
-                // The conversion would quieten a signalling NaN, which minimum and maximum see.
-                let signalling = (0x7f80_0001..0x7fc0_0000).contains(&(x as u32 & !(1 << 31)));
-                let wide = f64::from(f32::from_bits(x as u32)).to_bits();
-                if signalling { 0x7ff0_0000_0000_0001 } else { wide }
-            }),
+            Self::Float(32) => {
+                let kept = kept_of_denormal(flushes);
+                each(values, |x| {
+                    let bits = flush_single(x as u32, kept);
+                    let wide = f64::from(f32::from_bits(bits)).to_bits();
+                    // The conversion quietens a signalling NaN, which minimum and maximum see.
+                    let signalling = (0x7f80_0001..0x7fc0_0000).contains(&(bits & !(1 << 31)));
+                    if signalling { 0x7ff0_0000_0000_0001 } else { wide }
+                });
+            }
+            Self::Float(width) => {
+                if flushes {
+                    self.flush(values);
+                }
+                if width == 16 {
+                    each(values, from_half);
+                }
+            }
             _ => {}
         }
     }
@@ -113,13 +122,18 @@ impl Ty {
     pub fn narrow(self, values: &mut [u64], mode: Mode) {
         match self {
             Self::Float(16) => each(values, |x| round_to_half(f64::from_bits(x), false)),
-            Self::Float(32) => each(values, |x| {
-                let single = f64::from_bits(x) as f32;
-                if single.is_nan() { 0x7fc0_0000 } else { single.to_bits().into() }
-            }),
+            Self::Float(32) => {
+                let kept = kept_of_denormal(mode.flushes_results(self));
+                return each(values, |x| {
+                    let single = f64::from_bits(x) as f32;
+                    let bits = if single.is_nan() { 0x7fc0_0000 } else { single.to_bits() };
+                    flush_single(bits, kept).into()
+                });
+            }
             Self::Float(_) => {
                 each(values, |x| if f64::from_bits(x).is_nan() { 0x7ff8 << 48 } else { x });
             }
+            Self::Unsigned(64) | Self::Signed(64) => {}
             _ => {
                 let mask = ones(self.width());
                 each(values, |x| x & mask);
@@ -135,6 +149,16 @@ impl Ty {
         let exponent = (sign - 1) & !ones(self.fraction());
         each(values, |x| if x & exponent == 0 { x & sign } else { x });
     }
+}
+
+/// The bits of a 32-bit denormal that stay.
+fn kept_of_denormal(flushes: bool) -> u32 {
+    if flushes { 1 << 31 } else { u32::MAX }
+}
+
+#[inline]
+fn flush_single(bits: u32, kept: u32) -> u32 {
+    bits & if bits & 0x7f80_0000 == 0 { kept } else { u32::MAX }
 }
 
 pub(super) fn each(values: &mut [u64], change: impl Fn(u64) -> u64) {

@@ -1,12 +1,14 @@
 //! Loads, stores and atomics. Each word of an access goes lane by lane, from the lowest.
 
+use super::by_wave::Reach;
 use super::format::Choice;
 use super::{MAX_RECORDS, Stored, Wave, World};
 use crate::alu::{Ty, U64};
 use crate::fault::{Fault, Problem, Sink, Site};
 use crate::memory::{LOCAL_APERTURE, PRIVATE_APERTURE, SCRATCH_BASE, Space};
 use crate::program::{Access, Buffer, Operand, RangeCheck, Transfer, Window};
-use crate::value::{MAX_LANES, Value, extent, lanes_of, ones, sign_extend};
+use crate::registers::Place;
+use crate::value::{Column, MAX_LANES, Value, extent, lanes_of, ones, sign_extend};
 
 /// Where one lane's access starts.
 #[derive(Clone, Copy)]
@@ -50,7 +52,11 @@ impl Wave {
                 .zip(&term.bits)
                 .for_each(|(sum, term)| *sum = sum.wrapping_add(*term));
         }
-        let (mut targets, mut shared) = (Vec::with_capacity(MAX_LANES), None);
+        // Stepping records each store, which the general way does.
+        if let Some(reach) = Reach::of(access, &sums, lanes).filter(|_| world.stores.is_none()) {
+            return self.access_by_wave(access, &reach, site, world);
+        }
+        let (mut targets, mut shared) = (Vec::with_capacity(lanes.count_ones() as usize), None);
         for lane in lanes_of(lanes) {
             let (sum, private) = (sums[lane], Space::Private(self.first_item + lane as u16));
             let at = |space, address| Target {
@@ -87,19 +93,20 @@ impl Wave {
             }
             for start in &targets {
                 self.transfer(transfer, start.offset(*offset), site, world)
-                    .map_err(|problem| Fault { lane: Some(start.lane.into()), ..problem.into() })?;
+                    .map_err(in_lane(start.lane.into()))?;
             }
-            match transfer {
-                Transfer::Load { into, .. } if into.vector => {
-                    self.registers.scatter(*into, lanes, &world.sources[0])
-                }
-                Transfer::Load { into, .. } => {
-                    self.registers.set(*into, 0, world.sources[0].get(0))
-                }
-                _ => {}
+            if let Transfer::Load { into, .. } = transfer {
+                self.deliver(*into, lanes, &world.sources[0]);
             }
         }
         Ok(())
+    }
+
+    pub(super) fn deliver(&mut self, into: Place, lanes: u64, loaded: &Column) {
+        match into.vector {
+            true => self.registers.scatter(into, lanes, loaded),
+            false => self.registers.set(into, 0, loaded.get(0)),
+        }
     }
 
     fn descriptor(&self, buffer: &Buffer, lane: usize) -> Result<Descriptor, Fault> {
@@ -180,10 +187,7 @@ impl Wave {
         let lane = usize::from(at.lane);
         match transfer {
             Transfer::Load { ty, .. } => {
-                let mut value = self.load(at, ty.width() / 8, world)?;
-                if matches!(ty, Ty::Signed(_)) {
-                    value = value.map(|bits| sign_extend(bits, ty.width()));
-                }
+                let value = extend(self.load(at, ty.width() / 8, world)?, *ty);
                 world.sources[0].set(lane, value);
             }
             Transfer::Store { bytes, .. } => {
@@ -288,15 +292,32 @@ impl Wave {
             stores.push(Stored { lane, space, address, bytes, value });
         }
         // Spills save undefined lanes as a matter of course, so the stack only keeps track.
-        if value.undef != 0
-            && !matches!(space, Space::Private(_))
-            && world.reports.len() < MAX_RECORDS
-            && world.reports.iter().all(|report| report.site != site)
-        {
-            world.reports.push(Fault { site, ..Sink::Memory.fault(value.origin, Some(lane)) });
+        if value.undef != 0 && !matches!(space, Space::Private(_)) {
+            world.report_undefined_store(site, value, lane);
         }
         Ok(())
     }
+}
+
+impl World {
+    #[cold]
+    pub(super) fn report_undefined_store(&mut self, site: Site, value: Value, lane: usize) {
+        if self.reports.len() < MAX_RECORDS && self.reports.iter().all(|seen| seen.site != site) {
+            self.reports.push(Fault { site, ..Sink::Memory.fault(value.origin, Some(lane)) });
+        }
+    }
+}
+
+#[inline]
+pub(super) fn extend(value: Value, ty: Ty) -> Value {
+    match ty {
+        Ty::Signed(width) => value.map(|bits| sign_extend(bits, width.into())),
+        _ => value,
+    }
+}
+
+pub(super) fn in_lane(lane: usize) -> impl Fn(Problem) -> Fault {
+    move |problem| Fault { lane: Some(lane), ..problem.into() }
 }
 
 impl Target {

@@ -20,6 +20,18 @@ impl Wave {
     ) -> Result<(), Fault> {
         let mode = self.mode();
         let exec = if compute.lanes == Lanes::All { Value::new(ones(self.lanes)) } else { exec };
+        if let Some((from, into)) = compute.word_copy() {
+            self.registers.copy_word(from, into, Sink::Exec.demand(exec, None)?);
+            return Ok(());
+        }
+        if let [part] = &*compute.parts
+            && !part.per_lane
+            && !part.destination.vector
+        {
+            let value = self.compute_once(part, mode, exec.bits);
+            self.registers.set(part.destination, 0, value);
+            return Ok(());
+        }
         if world.results.len() < compute.parts.len() {
             world.results.resize(compute.parts.len(), (Column::EMPTY, 0));
         }
@@ -27,11 +39,7 @@ impl Wave {
             let formula = &part.formula;
             let sources = part.sources.iter().zip(&formula.inputs).take(formula.arity.into());
             if !part.per_lane {
-                let mut values = [Value::default(); 3];
-                for (value, (source, input)) in values.iter_mut().zip(sources) {
-                    *value = self.read_scalar(source, exec.bits).field(0, input.ty.width());
-                }
-                result.set(0, formula.apply_once(mode, values));
+                result.set(0, self.compute_once(part, mode, exec.bits));
                 continue;
             }
             *lanes = Sink::Exec.demand(exec, None)?;
@@ -49,6 +57,19 @@ impl Wave {
             self.write(part, result, if part.per_lane { *lanes } else { exec.bits });
         }
         Ok(())
+    }
+
+    fn compute_once(&self, part: &Part, mode: Mode, exec: u64) -> Value {
+        let formula = &part.formula;
+        let mut values = [Value::default(); 3];
+        let sources = part.sources.iter().zip(&formula.inputs).take(formula.arity.into());
+        for (value, (source, input)) in values.iter_mut().zip(sources) {
+            *value = self.read_scalar(source, exec).field(0, input.ty.width());
+        }
+        match formula.copies(formula.result.width()) {
+            true => values[0].field(0, formula.result.width()),
+            false => formula.apply_once(mode, values),
+        }
     }
 
     fn write(&mut self, part: &Part, result: &Column, lanes: u64) {

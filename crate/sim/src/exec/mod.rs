@@ -1,6 +1,7 @@
 //! Runs a [`Program`]: workgroups one after another, and a group's waves each up to a barrier.
 
 mod access;
+mod by_wave;
 mod call;
 mod compute;
 mod cross_lane;
@@ -72,6 +73,7 @@ pub(crate) struct World {
     invented: u64,
     sources: Box<[Column; 3]>,
     results: Vec<(Column, u64)>,
+    excerpt: by_wave::Excerpt,
 }
 
 #[derive(Clone)]
@@ -103,6 +105,7 @@ impl Machine {
             invented: 0,
             sources: Box::new([Column::EMPTY; 3]),
             results: Vec::new(),
+            excerpt: by_wave::Excerpt::default(),
         };
         let mut machine = Self {
             program,
@@ -121,8 +124,10 @@ impl Machine {
 
     fn start_group(&mut self) {
         let (program, dispatch) = (&self.program, &self.dispatch);
+        let mut finished = std::mem::take(&mut self.waves).into_iter();
         let wave = |first_item: u32| {
-            let mut registers = dispatch.registers(program, self.group, first_item);
+            let mut registers = finished.next().map(|wave| wave.registers).unwrap_or_default();
+            dispatch.start(&mut registers, program, self.group, first_item);
             let running = Activation::enter(program, 0, &mut registers, dispatch.stack);
             let (first_item, lanes) = (first_item as u16, program.lanes);
             Wave { registers, running, callers: Vec::new(), state: State::Ready, first_item, lanes }
@@ -239,8 +244,9 @@ impl Wave {
         Ok(next)
     }
 
+    #[inline]
     pub fn exec(&self) -> Value {
-        self.registers.get(Place::scalar(slot::EXEC, self.lanes), 0)
+        self.registers.get(Place::scalar(slot::EXEC, 64), 0).field(0, self.lanes)
     }
 
     fn lanes(&self, which: Lanes) -> Result<u64, Fault> {
