@@ -4,16 +4,14 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::{env, fs};
 
-const NAMES_PER_BLOCK: usize = 16;
-
 fn main() {
     println!("cargo::rerun-if-changed=data");
     for list in
         ["opcodes", "registers", "classes", "class-titles", "subregs", "features", "gpus", "masks"]
     {
         write_index(list);
+        pack_names(list);
     }
-    pack_names("opcodes");
     let pseudos = pseudo_opcodes();
     write_constants("opcodes", "Opcode", |number, name| pseudos[number].then(|| name.into()));
     write_constants("registers", "PhysReg", |_, name| {
@@ -54,25 +52,26 @@ fn pseudo_opcodes() -> Vec<bool> {
 }
 
 fn write_index(list: &str) {
-    let (mut lengths, mut blocks, mut start) = (Vec::new(), Vec::new(), 0u32);
-    for (number, name) in names(list).iter().enumerate() {
-        if number % NAMES_PER_BLOCK == 0 {
-            blocks.extend(start.to_le_bytes());
-        }
-        lengths.extend((name.len() as u16).to_le_bytes());
-        start += name.len() as u32 + 1;
+    let (names, mut starts, mut end) = (names(list), vec![0; 4], 0);
+    for name in &names {
+        end += name.len() as u32 + 1;
+        starts.extend(end.to_le_bytes());
     }
-    save(&format!("{list}.lengths"), lengths);
-    save(&format!("{list}.blocks"), blocks);
+    save(&format!("{list}.starts"), starts);
+    save(&format!("{list}.count"), names.len().to_string());
 }
 
-/// See src/packed.rs for this form.
+/// See src/names.rs for this form.
 fn pack_names(list: &str) {
     let (mut packed, mut last) = (Vec::new(), String::new());
     for name in names(list) {
         let shared = name.bytes().zip(last.bytes()).take_while(|(a, b)| a == b).count();
-        packed.push(u8::try_from(128 + last.len() - shared).expect("a name under 128 bytes"));
-        packed.extend(&name.as_bytes()[shared..]);
+        match u8::try_from(128 + last.len() - shared) {
+            Ok(dropped) if dropped < u8::MAX => {
+                packed.extend([&[dropped], &name.as_bytes()[shared..]].concat())
+            }
+            _ => packed.extend([&[u8::MAX], name.as_bytes()].concat()),
+        }
         last = name;
     }
     save(&format!("{list}.packed"), packed);

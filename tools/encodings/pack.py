@@ -160,8 +160,10 @@ def write(probed: str, names: Path, folder: Path) -> None:
         "spellings.bin": packer.spellings.data,
         "words.bin": packer.words.data,
         "half-forms.bin": b"".join(
-            struct.pack("<3H", *(numbering[name] for name in forms))
-            for forms in [*head["halves"], MIXED_FMA_FORMS]
+            struct.pack("<3H", *forms)
+            for forms in sorted(
+                [numbering[name] for name in names] for names in [*head["halves"], MIXED_FMA_FORMS]
+            )
         ),
         "named-values.txt": "".join(named).encode(),
         "gpus.txt": "".join(

@@ -30,7 +30,7 @@ impl Encoder {
             op::V_MOV_B32_indirect_read | op::V_MOV_B32_indirect_write => op::V_MOV_B32_e32,
             _ => opcode,
         };
-        self.target.real_opcode(plain).filter(|&real| Encoding::of(real).is_some())
+        self.target.real_opcode(plain).filter(|&real| Encoding::exists(real))
     }
 
     /// Whether LLVM's assembler accepts the opcode on this GPU, in any wave size. A pseudo that no

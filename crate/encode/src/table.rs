@@ -26,7 +26,7 @@ static TEMPLATES: &[u8] = data!("templates.bin");
 static SPELLINGS: &[u8] = data!("spellings.bin");
 /// What layouts and templates share: formats, strings, number styles, tables and lists.
 static WORDS: &[u8] = data!("words.bin");
-/// Triples of opcodes: see [`half_form`].
+/// Triples of opcodes, in the order of the first: see [`half_form`].
 static HALF_FORMS: &[u8] = data!("half-forms.bin");
 /// A line for each GPU: its name, its `gfx` name, its number in ELF, and a digit for each set of
 /// GPUs, 1 where it is a member.
@@ -53,7 +53,8 @@ impl Reader {
     }
 
     fn word(&mut self) -> usize {
-        self.byte() | self.byte() << 8
+        let bytes = self.take(2);
+        u16::from_le_bytes([bytes[0], bytes[1]]).into()
     }
 
     /// A count in one byte, then that many items of `size` bytes.
@@ -113,6 +114,10 @@ impl std::fmt::Debug for Encoding {
 }
 
 impl Encoding {
+    pub fn exists(opcode: Opcode) -> bool {
+        column(OPCODE_SHAPES, opcode) != 0
+    }
+
     pub fn of(opcode: Opcode) -> Option<Self> {
         let shape = column(OPCODE_SHAPES, opcode);
         if shape == 0 {
@@ -301,10 +306,11 @@ impl Item {
 /// The opcode that loads or stores the low or the high half of a register in place of a pseudo
 /// that names a 16-bit register.
 pub(crate) fn half_form(pseudo: Opcode, high: bool) -> Option<Opcode> {
-    let mut forms =
-        HALF_FORMS.chunks_exact(6).map(Reader).find(|forms| { *forms }.word() == pseudo.index())?;
-    forms.take(if high { 4 } else { 2 });
-    Opcode::from_index(forms.word())
+    let (triples, _) = HALF_FORMS.as_chunks::<6>();
+    let word =
+        |triple: &[u8; 6], at: usize| u16::from_le_bytes([triple[at], triple[at + 1]]).into();
+    let found = triples.binary_search_by_key(&pseudo.index(), |triple| word(triple, 0)).ok()?;
+    Opcode::from_index(word(&triples[found], if high { 4 } else { 2 }))
 }
 
 /// A line of `GPUS`.

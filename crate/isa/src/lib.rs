@@ -2,9 +2,9 @@
 //!
 //! `tools/isa` generates `data/` from LLVM 22. The tables are read in place, so there is no set-up.
 
+mod names;
 mod opcode;
 mod operand;
-mod packed;
 mod regclass;
 mod register;
 mod subreg;

@@ -2,14 +2,13 @@
 
 use bitflags::bitflags;
 
-use crate::packed::{Packed, packed};
-use crate::table::{Column, Names, Rows, data, partition_point, rows, shown_by_name};
+use crate::names::{Names, names};
+use crate::table::{Column, Rows, data, partition_point, rows, shown_by_name};
 use crate::{OpName, OperandInfo, PhysReg};
 
 include!(concat!(env!("OUT_DIR"), "/maps.rs"));
 
-static NAMES: Packed<Names> =
-    packed!(crate::packed::names, "opcodes", crate::table::names!("opcodes"));
+static NAMES: Names = names!("opcodes");
 static FLAGS: Column<u16> = data!("opcode-flags");
 static TRAITS: Column<u64> = data!("traits");
 static KINDS: Column<u64> = data!("kinds");

@@ -1,6 +1,7 @@
 //! Sets of physical registers: classes, and the masks of registers that a call preserves.
 
-use crate::table::{Column, Names, Rows, data, names, rows, shown_by_name};
+use crate::names::{Names, names};
+use crate::table::{Column, Rows, data, rows, shown_by_name};
 use crate::{LaneMask, PhysReg, SubReg};
 
 static NAMES: Names = names!("classes");
@@ -163,7 +164,11 @@ impl RegClass {
 
     /// The largest class that both include.
     pub fn common_subclass(self, other: Self) -> Option<Self> {
-        self.subclasses().find(|&class| other.includes(class))
+        let (own, theirs) = (self.subclass_words(), other.subclass_words());
+        (0..own.len()).find_map(|position| {
+            let shared = own.get(position) & theirs.get(position);
+            (shared != 0).then(|| Self(64 * position as u16 + shared.trailing_zeros() as u16))
+        })
     }
 
     pub fn allocatable_subclass(self) -> Option<Self> {

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::table::{Column, Names, Rows, data, names, partition_point, rows, shown_by_name};
+use crate::names::{Names, names};
+use crate::table::{Column, Rows, data, partition_point, rows, shown_by_name};
 use crate::{LaneMask, RegClass, SubReg, reg};
 
 /// Names of all but the tuples, which are named after their parts.
@@ -31,30 +32,33 @@ pub enum RegFile {
 }
 
 impl RegFile {
-    const NUMBERED: [Self; 4] = [Self::Vgpr, Self::Sgpr, Self::Agpr, Self::Ttmp];
-
     /// How many 32-bit registers the largest GPU has.
     pub fn size(self) -> u32 {
-        self.first_and_size().1.into()
-    }
-
-    #[inline]
-    fn first_and_size(self) -> (PhysReg, u16) {
-        match self {
-            Self::Sgpr => (reg::SGPR0, 106),
-            Self::Vgpr => (reg::VGPR0, 1024),
-            Self::Agpr => (reg::AGPR0, 256),
-            Self::Ttmp => (reg::TTMP0, 16),
-            Self::Special => (PhysReg::NONE, 0),
-        }
+        self.units().len() as u32 / 2
     }
 
     #[inline]
     pub fn units(self) -> Range<usize> {
-        let (first, size) = self.first_and_size();
-        first.units().start..first.units().start + 2 * usize::from(size)
+        match self {
+            Self::Sgpr => SGPR_UNITS,
+            Self::Vgpr => VGPR_UNITS,
+            Self::Agpr => AGPR_UNITS,
+            Self::Ttmp => TTMP_UNITS,
+            Self::Special => 0..0,
+        }
     }
 }
+
+const fn file_units(first: PhysReg, dwords: usize) -> Range<usize> {
+    let cells = FIRST_UNIT.0;
+    let start = u16::from_le_bytes([cells[2 * first.index()], cells[2 * first.index() + 1]]);
+    start as usize..start as usize + 2 * dwords
+}
+
+const SGPR_UNITS: Range<usize> = file_units(reg::SGPR0, 106);
+const VGPR_UNITS: Range<usize> = file_units(reg::VGPR0, 1024);
+const AGPR_UNITS: Range<usize> = file_units(reg::AGPR0, 256);
+const TTMP_UNITS: Range<usize> = file_units(reg::TTMP0, 16);
 
 /// Numbered as in LLVM, since that order shows in sorted live-in lists.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -160,11 +164,15 @@ impl PhysReg {
 
     #[inline]
     pub fn file(self) -> RegFile {
-        let unit = self.units().start;
-        RegFile::NUMBERED
-            .into_iter()
-            .find(|file| file.units().contains(&unit))
-            .unwrap_or(RegFile::Special)
+        let unit = usize::from(FIRST_UNIT.get(self.0));
+        let is_in = |units: Range<usize>| units.start <= unit && unit < units.end;
+        match unit {
+            _ if is_in(VGPR_UNITS) => RegFile::Vgpr,
+            _ if is_in(SGPR_UNITS) => RegFile::Sgpr,
+            _ if is_in(AGPR_UNITS) => RegFile::Agpr,
+            _ if is_in(TTMP_UNITS) => RegFile::Ttmp,
+            _ => RegFile::Special,
+        }
     }
 
     /// The number of its first dword in its file: 4 for `$sgpr4_sgpr5`. 0 for special registers.

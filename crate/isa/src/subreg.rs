@@ -2,7 +2,8 @@
 
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not};
 
-use crate::table::{Column, Names, data, names, shown_by_name};
+use crate::names::{Names, names};
+use crate::table::{Column, data, shown_by_name};
 
 static NAMES: Names = names!("subregs");
 static OFFSET: Column<u16> = data!("subreg-offset");

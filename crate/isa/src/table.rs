@@ -1,4 +1,4 @@
-//! Readers for the three file forms in `data/`: columns, rows of any length, and name lists.
+//! Readers for the tables in `data/`: columns, and rows of any length.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -66,32 +66,6 @@ impl<T: Cell> Rows<T> {
     }
 }
 
-/// One name a line. Only every 16th start is stored, since offsets compress badly.
-pub struct Names {
-    pub text: &'static str,
-    pub lengths: Column<u16>,
-    pub blocks: Column<u32>,
-}
-
-impl Names {
-    pub fn len(&self) -> usize {
-        self.lengths.len()
-    }
-
-    pub fn get(&self, index: impl Into<usize>) -> &'static str {
-        let index = index.into();
-        let before = self.lengths.slice(index & !15..index);
-        let skipped: usize = before.iter().map(|length| usize::from(length) + 1).sum();
-        let start = self.blocks.get(index / 16) as usize + skipped;
-        &self.text[start..start + usize::from(self.lengths.get(index))]
-    }
-
-    pub fn position(&self, name: &str) -> Option<usize> {
-        (0..self.len())
-            .find(|&i| usize::from(self.lengths.get(i)) == name.len() && self.get(i) == name)
-    }
-}
-
 /// The first index below `count` at which `is_before` turns false.
 #[inline]
 pub fn partition_point(count: usize, is_before: impl Fn(usize) -> bool) -> usize {
@@ -125,22 +99,6 @@ macro_rules! rows {
     };
 }
 
-macro_rules! names {
-    ($name:literal) => {
-        $crate::table::Names {
-            text: include_str!(concat!("../data/", $name, ".txt")),
-            lengths: $crate::table::Column(
-                include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".lengths")),
-                std::marker::PhantomData,
-            ),
-            blocks: $crate::table::Column(
-                include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".blocks")),
-                std::marker::PhantomData,
-            ),
-        }
-    };
-}
-
 /// Shows a value by its name, in `{}` and in `{:?}`.
 macro_rules! shown_by_name {
     ($kind:ty) => {
@@ -158,4 +116,4 @@ macro_rules! shown_by_name {
     };
 }
 
-pub(crate) use {data, names, rows, shown_by_name};
+pub(crate) use {data, rows, shown_by_name};

@@ -1,6 +1,7 @@
 //! GPUs, their features, and the facts that vary between them.
 
-use crate::table::{Column, Names, Rows, data, names, rows, shown_by_name};
+use crate::names::{Names, names};
+use crate::table::{Column, Rows, data, rows, shown_by_name};
 use crate::{Opcode, OpcodeMap, OperandInfo, PhysReg, RegClass, class, feature, op, reg};
 
 static FEATURE_NAMES: Names = names!("features");

@@ -179,8 +179,20 @@ pub fn nearest_names<'a>(
     const LONGEST_NAME: usize = 100;
     let limit = (word.len() / 3).clamp(1, 5);
     let lower = word.to_ascii_lowercase();
+    let mut counts = [0u8; 256];
+    lower.bytes().take(LONGEST_NAME).for_each(|byte| counts[usize::from(byte)] += 1);
+    // Each byte that the word lacks takes an edit. Counting them rules out most names cheaply.
+    let foreign_bytes = |name: &str| {
+        let mut left = counts;
+        let mut is_foreign = |byte: u8| {
+            let count = &mut left[usize::from(byte.to_ascii_lowercase())];
+            std::mem::replace(count, count.saturating_sub(1)) == 0
+        };
+        name.bytes().filter(|&byte| is_foreign(byte)).take(limit + 1).count()
+    };
     let mut near: Vec<(usize, &str)> = candidates
         .filter(|name| word.len() <= LONGEST_NAME && name.len().abs_diff(word.len()) <= limit)
+        .filter(|name| foreign_bytes(name) <= limit)
         .map(|name| (strsim::osa_distance(&lower, &name.to_ascii_lowercase()), name))
         .filter(|&(distance, _)| distance <= limit)
         .collect();

@@ -12,8 +12,8 @@ use crate::header::{Frame, FunctionInfo, Properties};
 use crate::ir::{IrFunction, IrModule};
 use crate::uses::Slot;
 use crate::{
-    At, Block, BlockId, Inst, InstId, JournalEntry, Operand, OperandId, Reg, Site, Span, Symbol,
-    Type, VReg, Value,
+    At, Block, BlockId, Edits, Inst, InstId, JournalEntry, Operand, OperandId, Reg, Site, Span,
+    Symbol, Type, VReg, Value,
 };
 
 #[derive(Clone, Debug)]
@@ -112,6 +112,7 @@ pub struct Function {
     pub(crate) first_block: Option<BlockId>,
     pub(crate) last_block: Option<BlockId>,
     pub(crate) next_block_number: u32,
+    pub(crate) edits: Edits,
     texts: Vec<Arc<str>>,
     symbols: FxHashMap<Arc<str>, Symbol>,
 }
@@ -168,6 +169,7 @@ impl Function {
             first_block: None,
             last_block: None,
             next_block_number: 0,
+            edits: Edits::default(),
             texts: Vec::new(),
             symbols: FxHashMap::default(),
         }
@@ -264,8 +266,12 @@ impl Function {
     /// Whether the instruction has one of these traits, or heads a bundle with one that does.
     pub fn has(&self, inst: InstId, traits: Trait) -> bool {
         self[inst].has(traits)
-            || !self[inst].is_bundled
-                && self.bundle(inst).skip(1).any(|inner| self[inner].has(traits))
+            || self.heads_bundle(inst) && self.bundle(inst).any(|inner| self[inner].has(traits))
+    }
+
+    #[inline]
+    pub fn heads_bundle(&self, inst: InstId) -> bool {
+        !self[inst].is_bundled && self[inst].next.is_some_and(|next| self[next].is_bundled)
     }
 
     pub fn phis(&self, block: BlockId) -> impl Iterator<Item = InstId> + Clone {

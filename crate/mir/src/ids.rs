@@ -125,6 +125,10 @@ impl<K: Id> IdSet<K> {
         self.words.get(id.index() / 64).is_some_and(|word| word >> (id.index() % 64) & 1 != 0)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.words.iter().rev().all(|&word| word == 0)
+    }
+
     /// Returns whether it is new.
     #[inline]
     pub fn insert(&mut self, id: K) -> bool {

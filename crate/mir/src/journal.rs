@@ -16,6 +16,23 @@ impl Reason {
         Self { code, text }
     }
 
+    /// The text with its blanks filled in.
+    pub fn filled(&self, register: &str, related: impl Fn() -> String) -> String {
+        let (mut out, mut rest) = (String::with_capacity(self.text.len() + 16), self.text);
+        while let Some(at) = memchr::memchr(b'{', rest.as_bytes()) {
+            out.push_str(&rest[..at]);
+            rest = &rest[at..];
+            let (blank, filling) = match rest {
+                _ if rest.starts_with("{reg}") => ("{reg}", register),
+                _ if rest.starts_with("{related}") => ("{related}", &*related()),
+                _ => ("{", "{"),
+            };
+            out.push_str(filling);
+            rest = &rest[blank.len()..];
+        }
+        out + rest
+    }
+
     pub fn about(&'static self, related: InstId) -> Why {
         Why { reason: self, related: Some(related) }
     }

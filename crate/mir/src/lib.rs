@@ -6,7 +6,9 @@
 pub mod analysis;
 mod block;
 mod cursor;
+mod decimal;
 mod diagnostic;
+mod edits;
 mod function;
 pub mod header;
 mod ids;
@@ -23,7 +25,9 @@ mod uses;
 
 pub use block::{Block, BlockLabel, LiveIn, Probability, Successor};
 pub use cursor::{At, Cursor, NewInst};
+pub use decimal::parse_float;
 pub use diagnostic::{Diagnostic, Fix, Place, Severity, Span, nearest_names};
+pub use edits::Edits;
 pub use function::{Bank, Function, Module, RegKind, VRegInfo};
 pub use ids::{BlockId, FrameIndex, Id, IdSet, InstId, OperandId, SideTable, Symbol, VReg};
 pub use inst::{AsmGroup, AsmKind, Inst, InstFlags};

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 use wavemir_isa::{
-    Generation, Kind, OpName, Opcode, OperandInfo, OperandType, Target, ValueType, class, feature,
-    op, reg,
+    Generation, Kind, OpName, Opcode, OperandInfo, OperandType, RegFile, Target, ValueType, class,
+    feature, op, reg,
 };
 use wavemir_mir::{Function, Inst, InstId, Operand, Reg};
 
@@ -31,6 +31,7 @@ pub fn register_uses_constant_bus(f: &Function, operand: &Operand) -> bool {
         Some(Reg::Phys(reg)) if operand.is_implicit() => {
             matches!(reg, reg::VCC | reg::VCC_LO | reg::M0)
         }
+        Some(Reg::Phys(reg)) if reg.file() == RegFile::Vgpr => false,
         Some(Reg::Phys(reg)) => class::SREG_32.contains(reg) || class::SREG_64.contains(reg),
     }
 }

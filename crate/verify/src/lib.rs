@@ -22,14 +22,16 @@ mod standard;
 mod virtuals;
 
 use wavemir_isa::{Trait, op};
-use wavemir_mir::{BlockId, Diagnostic, Function, InstId};
+use wavemir_mir::analysis::UnitSet;
+use wavemir_mir::header::Properties;
+use wavemir_mir::{BlockId, Diagnostic, Edits, Function, InstId};
 
 use crate::report::Report;
 
 /// A function with more errors than this gets a note in place of the rest. Likewise for warnings.
 pub const MAX_REPORTS: usize = 200;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Checks {
     pub warnings: bool,
     /// Live intervals are alive, so reading lanes that have no definition is an error.
@@ -40,20 +42,42 @@ pub struct Checks {
 
 /// Every fault of the function, in the order of its instructions, then those between blocks.
 pub fn verify(f: &Function, checks: Checks) -> Vec<Diagnostic> {
-    let mut report = Report::new(f, checks);
-    header::check(&mut report);
-    if !f.properties.failed_isel {
-        Walk::new(f, checks).run(&mut report);
-    } else if !checks.passes_through {
-        for inst in f.all_insts() {
-            shape::check(&mut report, inst);
+    Verifier::default().verify(f, checks, &Edits::default())
+}
+
+/// Verifies one function again and again, as passes edit it.
+#[derive(Default)]
+pub struct Verifier {
+    /// What the last verification went by, if it found no error.
+    sound_under: Option<(Checks, Properties, UnitSet)>,
+}
+
+impl Verifier {
+    /// `edits` are those since the last call. A warning that it gave may not be given again.
+    pub fn verify(&mut self, f: &Function, checks: Checks, edits: &Edits) -> Vec<Diagnostic> {
+        if edits.is_empty() && self.sound_under.as_ref().is_some_and(|last| last.0 == checks) {
+            return Vec::new();
         }
+        let mut report = Report::new(f, checks);
+        let rules = (checks, f.properties.clone(), report.reserved().clone());
+        let edits = self.sound_under.take().is_some_and(|last| last == rules).then_some(edits);
+        header::check(&mut report);
+        if !f.properties.failed_isel {
+            Walk::new(f, checks, edits).run(&mut report);
+        } else if !checks.passes_through {
+            for inst in f.all_insts() {
+                shape::check(&mut report, inst);
+            }
+        }
+        self.sound_under = (report.error_count() == 0).then_some(rules);
+        report.finish()
     }
-    report.finish()
 }
 
 /// What the checks remember from one instruction to the next.
-struct Walk {
+struct Walk<'a> {
+    /// If given, the instructions that these do not affect are known to be sound in themselves.
+    edits: Option<&'a Edits>,
     registers: registers::Registers,
     generic: generic::Generic,
     physical: physical::Liveness,
@@ -63,9 +87,10 @@ struct Walk {
     is_well_shaped: bool,
 }
 
-impl Walk {
-    fn new(f: &Function, checks: Checks) -> Self {
+impl<'a> Walk<'a> {
+    fn new(f: &Function, checks: Checks, edits: Option<&'a Edits>) -> Self {
         Self {
+            edits,
             registers: registers::Registers::default(),
             generic: generic::Generic::default(),
             physical: physical::Liveness::new(f),
@@ -124,13 +149,20 @@ impl Walk {
 
     fn inst(&mut self, report: &mut Report<'_>, id: InstId) {
         let (inst, errors) = (&report.f[id], report.error_count());
+        self.has_call_frames |= matches!(inst.opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN);
+        // The rules of generic opcodes and of debug values look at other instructions too.
+        if self.edits.is_some_and(|edits| !edits.affect(report.f, id))
+            && !inst.has(Trait::GENERIC)
+            && !inst.is_debug()
+        {
+            return standard::check(report, id);
+        }
         let is_well_shaped = shape::check(report, id);
         self.registers.check(report, id);
         if !is_well_shaped {
             self.is_well_shaped = false;
             return;
         }
-        self.has_call_frames |= matches!(inst.opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN);
         standard::check(report, id);
         if inst.has(Trait::GENERIC) {
             self.generic.check(report, id);

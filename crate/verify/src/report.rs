@@ -1,6 +1,7 @@
 //! Collects diagnostics, and words the things that many of them mention.
 
 use wavemir_isa::{PhysReg, reg};
+use wavemir_mir::analysis::UnitSet;
 use wavemir_mir::{BlockId, Diagnostic, Function, Place, Reg, Site, print};
 use wavemir_target::Reserved;
 
@@ -52,6 +53,10 @@ impl<'a> Report<'a> {
             self.found.push(Diagnostic::note("too-many-problems", Place::Whole, text));
         }
         self.found
+    }
+
+    pub fn reserved(&self) -> &UnitSet {
+        self.reserved.units()
     }
 
     pub fn is_reserved(&self, reg: PhysReg) -> bool {

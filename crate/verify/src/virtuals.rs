@@ -6,7 +6,7 @@
 mod search;
 
 use wavemir_isa::LaneMask;
-use wavemir_mir::{BlockId, Diagnostic, Function, InstId, Operand, Severity, Site, Sort, VReg};
+use wavemir_mir::{BlockId, Diagnostic, Function, InstId, Operand, Severity, Site, VReg};
 
 use crate::report::Report;
 
@@ -48,6 +48,8 @@ struct Need {
     must_be_live: bool,
     /// Whether the lanes that it reads have to come from another block.
     lacks_lanes: bool,
+    /// The same register's need before this one.
+    earlier: Option<u32>,
 }
 
 pub struct Liveness {
@@ -55,18 +57,26 @@ pub struct Liveness {
     /// For each register, its effect in the last block that mentioned it.
     latest: Vec<Option<u32>>,
     needs: Vec<Need>,
-    changes: Vec<(VReg, Site)>,
+    last_need: Vec<Option<u32>>,
+    /// The operands of one instruction that start or end a value, each with its register's effect.
+    changes: Vec<(usize, Site, Operand)>,
 }
 
 impl Liveness {
     pub fn new(f: &Function) -> Self {
         let count = f.vregs().len();
         let (effects, latest) = (Vec::with_capacity(count), vec![None; count]);
-        Self { effects, latest, needs: Vec::new(), changes: Vec::new() }
+        Self {
+            effects,
+            latest,
+            needs: Vec::new(),
+            last_need: vec![None; count],
+            changes: Vec::new(),
+        }
     }
 
     #[inline]
-    fn effect(&mut self, reg: VReg, block: BlockId) -> &mut Effect {
+    fn effect(&mut self, reg: VReg, block: BlockId) -> usize {
         let earlier = self.latest[reg.index()];
         let index = match earlier {
             Some(index) if self.effects[index as usize].block == block => index,
@@ -84,7 +94,7 @@ impl Liveness {
                 *self.latest[reg.index()].insert(self.effects.len() as u32 - 1)
             }
         };
-        &mut self.effects[index as usize]
+        index as usize
     }
 
     /// Takes an instruction with those bundled after it: all read before any writes.
@@ -97,16 +107,17 @@ impl Liveness {
         for id in f.bundle(head).filter(|&id| !f[id].is_debug()) {
             for (index, operand) in f[id].operands.iter().enumerate() {
                 let Some(reg) = operand.virt() else { continue };
+                let (site, effect) = (id.at(index), self.effect(reg, block));
                 if operand.reads_value() {
-                    self.read(report, id.at(index), reg);
+                    self.read(report, site, operand, reg, effect);
                 }
                 if operand.is_def() || operand.is_kill() && operand.reads_value() {
-                    changes.push((reg, id.at(index)));
+                    changes.push((effect, site, *operand));
                 }
             }
         }
-        for &(reg, site) in &changes {
-            let (effect, operand) = (self.effect(reg, block), &f[site]);
+        for &(effect, site, ref operand) in &changes {
+            let effect = &mut self.effects[effect];
             if !operand.is_def() {
                 (effect.is_live, effect.kill) = (false, Some(ShortSite::new(site)));
             } else if operand.is_dead() {
@@ -116,19 +127,28 @@ impl Liveness {
                 (effect.starts_afresh, effect.lanes) = (true, LaneMask::NONE);
             }
         }
-        for (reg, site) in changes.drain(..).filter(|&(_, site)| f[site].is_def()) {
-            let effect = self.effect(reg, block);
-            effect.lanes |= f[site].sub.lanes();
-            effect.is_live |= !f[site].is_dead();
+        while let Some((effect, _, operand)) = changes.pop() {
+            if operand.is_def() {
+                let effect = &mut self.effects[effect];
+                effect.lanes |= operand.sub.lanes();
+                effect.is_live |= !operand.is_dead();
+            }
         }
         self.changes = changes;
     }
 
     #[inline]
-    fn read(&mut self, report: &mut Report<'_>, site: Site, reg: VReg) {
+    fn read(
+        &mut self,
+        report: &mut Report<'_>,
+        site: Site,
+        operand: &Operand,
+        reg: VReg,
+        effect: usize,
+    ) {
         let (f, inst) = (report.f, &report.f[site.inst]);
-        let effect = self.effect(reg, inst.block);
-        let has_lanes = effect.lanes.overlaps(lanes_read(&f[site]));
+        let effect = &mut self.effects[effect];
+        let has_lanes = effect.lanes.overlaps(lanes_read(operand));
         if effect.is_live && has_lanes && !inst.is_phi() {
             return;
         }
@@ -157,15 +177,27 @@ impl Liveness {
         effect.is_read_on_entry |= must_be_live && !inst.is_phi();
         let lacks_lanes = !has_lanes && !effect.starts_afresh && !inst.is_phi();
         if !is_repeat && (must_be_live || lacks_lanes) {
-            self.needs.push(Need { reg, site: ShortSite::new(site), must_be_live, lacks_lanes });
+            let earlier = self.last_need[reg.index()].replace(self.needs.len() as u32);
+            let site = ShortSite::new(site);
+            self.needs.push(Need { reg, site, must_be_live, lacks_lanes, earlier });
         }
     }
 
-    pub fn finish(mut self, report: &mut Report<'_>) {
+    pub fn finish(self, report: &mut Report<'_>) {
         if !self.needs.is_empty() {
-            self.needs.order_by(|need| (need.reg, need.site.0, need.site.1));
             search::run(&self, report);
         }
+    }
+
+    /// Puts the needs of one register in `found`, in the order of the code.
+    fn gather_needs(&self, last: u32, found: &mut Vec<Need>) {
+        found.clear();
+        let mut next = Some(last);
+        while let Some(index) = next {
+            found.push(self.needs[index as usize]);
+            next = self.needs[index as usize].earlier;
+        }
+        found.reverse();
     }
 
     fn effects_of(&self, reg: VReg) -> impl Iterator<Item = &Effect> {

@@ -164,3 +164,38 @@ fn the_manual_lists_every_code_of_the_parser_and_the_verifier() {
     }
     assert!(seen > 100);
 }
+
+#[test]
+fn a_second_verification_finds_what_an_edit_broke() {
+    use wavemir_isa::{class, op};
+    use wavemir_mir::{Cursor, InstId, VReg};
+
+    let body = "bb.0:
+      liveins: $vgpr0, $sgpr4
+      %0:vgpr_32 = COPY $vgpr0
+      %1:vgpr_32 = V_MAC_F32_e32 $sgpr4, %0, %0, implicit $mode, implicit $exec
+      renamable $sgpr5 = S_MOV_B32 0";
+    type Edit = fn(&mut Cursor<'_>, InstId);
+    let edits: [(&str, Edit); 6] = [
+        ("operand-kind", |f, mac| f.set_imm(mac.at(3), 1)),
+        ("exec-read", |f, mac| f.truncate_operands(mac, 5)),
+        ("operand-count", |f, mac| f.set_opcode(mac, op::V_MOV_B32_e32)),
+        ("register-class", |f, _| f.set_class(VReg::from_index(1), class::VREG_64)),
+        ("tied-registers", |f, _| f.properties.tied_operands_rewritten = true),
+        ("renamable-reserved", |f, _| f.info.stack_pointer = wavemir_isa::PhysReg::sgpr(5)),
+    ];
+    for (code, edit) in edits {
+        let (mut f, mut verifier) = (function("", body), wavemir_verify::Verifier::default());
+        let mut verify_again = |f: &mut Function| {
+            let edits = f.take_edits();
+            verifier.verify(f, ALL, &edits)
+        };
+        assert_eq!(verify_again(&mut f), []);
+        let mac = f.all_insts().nth(1).unwrap();
+        edit(&mut f.edit(&TEST), mac);
+        let found = verify_again(&mut f);
+        assert!(found.iter().any(|found| found.code == code), "{code}: {found:?}");
+        assert_eq!(found, verify(&f, ALL));
+        assert_eq!(verify_again(&mut f), found);
+    }
+}

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use rustc_hash::FxHashSet;
 use wavemir_mir::{Diagnostic, Function};
 use wavemir_passes::{Analyses, Context, Pass};
-use wavemir_verify::Checks;
+use wavemir_verify::{Checks, Verifier, verify};
 
 use crate::plan::Plan;
 
@@ -14,6 +14,8 @@ pub struct Step<'a> {
     /// `None` for the input.
     pub pass: Option<&'static Pass>,
     pub function: &'a mut Function,
+    /// If not, the function is just as the step before left it.
+    pub is_edited: bool,
     /// Their places are in `function`.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -35,34 +37,37 @@ pub fn run_while(
 ) -> bool {
     let mut context = Context { reverted: plan.reverted, ..Context::default() };
     let mut shown = FxHashSet::default();
-    let mut report = |pass, function: &mut Function, mut diagnostics: Vec<Diagnostic>| {
+    let mut report = |mut step: Step<'_>| {
         // A warning is given once, after the first pass that has it.
-        diagnostics.retain(|found| found.is_error() || shown.insert((found.code, found.place)));
-        let is_sound = !diagnostics.iter().any(Diagnostic::is_error);
-        observe(Step { pass, function, diagnostics }).is_continue() && is_sound
+        step.diagnostics
+            .retain(|found| found.is_error() || shown.insert((found.code, found.place)));
+        let is_sound = !step.diagnostics.iter().any(Diagnostic::is_error);
+        observe(step).is_continue() && is_sound
     };
-    let faults = verify(function, plan, &context);
+    let (mut verifier, edits) = (Verifier::default(), function.take_edits());
+    let diagnostics = verifier.verify(function, checks(plan, &context), &edits);
     function.written_numbers = Vec::new();
-    report(None, function, faults)
+    report(Step { pass: None, function, is_edited: true, diagnostics })
         && plan.passes.iter().all(|&pass| {
-            let faults = match pass.run(function, &mut context) {
+            let outcome = pass.run(function, &mut context);
+            let (edits, checks) = (function.take_edits(), checks(plan, &context));
+            let diagnostics = match outcome {
                 Err(refusal) => vec![refusal],
-                Ok(()) if plan.verifies => verify(function, plan, &context),
+                Ok(()) if plan.verifies => verifier.verify(function, checks, &edits),
                 Ok(()) => Vec::new(),
             };
-            report(Some(pass), function, faults)
+            report(Step { pass: Some(pass), function, is_edited: !edits.is_empty(), diagnostics })
         })
 }
 
 pub fn verify_input(function: &Function, plan: &Plan) -> Vec<Diagnostic> {
-    verify(function, plan, &Context::default())
+    verify(function, checks(plan, &Context::default()))
 }
 
-fn verify(function: &Function, plan: &Plan, context: &Context) -> Vec<Diagnostic> {
-    let checks = Checks {
+fn checks(plan: &Plan, context: &Context) -> Checks {
+    Checks {
         warnings: plan.warns,
         live_intervals: context.alive.contains(Analyses::LIVE_INTERVALS),
         passes_through: plan.only_prints,
-    };
-    wavemir_verify::verify(function, checks)
+    }
 }

@@ -5,17 +5,19 @@
 
 use std::ops::Range;
 
+use wavemir_mir::RegFlags;
+
 bitflags::bitflags! {
     /// The words that can precede a register.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Flags: u8 {
-        const DEF = 1;
-        const IMPLICIT = 1 << 1;
-        const KILLED = 1 << 2;
-        const UNDEF = 1 << 3;
-        const DEAD = 1 << 4;
-        const EARLY_CLOBBER = 1 << 5;
-        const RENAMABLE = 1 << 6;
+        const DEF = RegFlags::DEF.bits() as u8;
+        const IMPLICIT = RegFlags::IMPLICIT.bits() as u8;
+        const KILLED = RegFlags::KILL.bits() as u8;
+        const UNDEF = RegFlags::UNDEF.bits() as u8;
+        const DEAD = RegFlags::DEAD.bits() as u8;
+        const EARLY_CLOBBER = RegFlags::EARLY_CLOBBER.bits() as u8;
+        const RENAMABLE = RegFlags::RENAMABLE.bits() as u8;
     }
 }
 

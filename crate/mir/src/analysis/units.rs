@@ -49,7 +49,10 @@ impl UnitSet {
     /// Whether it holds any part of the register.
     #[inline]
     pub fn overlaps(&self, reg: PhysReg) -> bool {
-        words(reg.units()).any(|(word, bits)| self.0[word] & bits != 0)
+        let units = reg.units();
+        // Mostly the first unit decides.
+        !units.is_empty() && self.has_unit(units.start)
+            || words(units).any(|(word, bits)| self.0[word] & bits != 0)
     }
 
     /// Whether it holds all of the register.

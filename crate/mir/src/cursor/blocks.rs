@@ -8,6 +8,10 @@ use crate::{
 };
 
 impl Function {
+    fn detach_block(&mut self, block: BlockId) {
+        self.join_blocks(self[block].prev, self[block].next);
+    }
+
     pub(crate) fn block_mut(&mut self, block: BlockId) -> &mut Block {
         &mut self.blocks[block.index()]
     }
@@ -43,7 +47,7 @@ impl Cursor<'_> {
 
     pub fn move_block(&mut self, block: BlockId, after: Option<BlockId>) {
         if after != Some(block) {
-            self.function.join_blocks(self[block].prev, self[block].next);
+            self.detach_block(block);
             self.attach_block(block, after);
         }
     }
@@ -59,7 +63,7 @@ impl Cursor<'_> {
         while let Some(&predecessor) = self[block].predecessors.last() {
             self.remove_successor(predecessor, block);
         }
-        self.function.join_blocks(self[block].prev, self[block].next);
+        self.detach_block(block);
         self.block_mut(block).is_erased = true;
     }
 

@@ -285,7 +285,7 @@ impl Cursor<'_> {
         let (opcode, flags, replaces) = (new.opcode, new.flags, new.replaces);
         let (location, memory) = (new.location.unwrap_or(beside), std::mem::take(&mut new.memory));
         let id = self.add_inst(at, opcode, new.into_operands());
-        let inst = &mut self.function.insts[id.index()];
+        let inst = self.function.edit_inst(id);
         (inst.flags, inst.location, inst.memory, inst.replaces) =
             (flags, location, memory.into(), replaces);
         self.record(id, Edit::Inserted);
@@ -299,8 +299,8 @@ impl Cursor<'_> {
     /// Puts a new instruction in the place of an old one.
     pub fn replace(&mut self, old: InstId, new: NewInst) -> InstId {
         let id = self.insert_before(old, new.replacing(old));
-        self.function.insts[id.index()].is_bundled = self[old].is_bundled;
-        self.function.insts[old.index()].is_bundled = true;
+        self.function.edit_inst(id).is_bundled = self[old].is_bundled;
+        self.function.edit_inst(old).is_bundled = true;
         self.erase(old);
         id
     }
@@ -315,7 +315,7 @@ impl Cursor<'_> {
             let operand = self[site];
             self.unlink(&operand);
         }
-        self.function.insts[inst.index()].is_erased = true;
+        self.function.edit_inst(inst).is_erased = true;
         self.record(inst, Edit::Erased);
     }
 
@@ -341,28 +341,28 @@ impl Cursor<'_> {
 
     /// Changes the opcode alone: the operands stay as they are.
     pub fn set_opcode(&mut self, inst: InstId, opcode: Opcode) {
-        self.function.insts[inst.index()].opcode = opcode;
+        self.function.edit_inst(inst).opcode = opcode;
         self.record(inst, Edit::Changed);
     }
 
     pub fn set_inst_flags(&mut self, inst: InstId, flags: InstFlags) {
-        self.function.insts[inst.index()].flags = flags;
+        self.function.edit_inst(inst).flags = flags;
     }
 
     pub fn set_memory(&mut self, inst: InstId, memory: &[MemOperand]) {
-        self.function.insts[inst.index()].memory = memory.into();
+        self.function.edit_inst(inst).memory = memory.into();
     }
 
     pub fn set_location(&mut self, inst: InstId, location: Option<Symbol>) {
-        self.function.insts[inst.index()].location = location;
+        self.function.edit_inst(inst).location = location;
     }
 
     pub fn set_attributes(&mut self, inst: InstId, attributes: Option<Symbol>) {
-        self.function.insts[inst.index()].attributes = attributes;
+        self.function.edit_inst(inst).attributes = attributes;
     }
 
     /// Joins it to the instruction before it, or parts them.
     pub fn set_bundled(&mut self, inst: InstId, is_bundled: bool) {
-        self.function.insts[inst.index()].is_bundled = is_bundled;
+        self.function.edit_inst(inst).is_bundled = is_bundled;
     }
 }

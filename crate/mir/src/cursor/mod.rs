@@ -1,11 +1,13 @@
 //! The one way to edit a function. It keeps use lists and edges right, and records reasons.
 
+mod access;
 mod blocks;
 mod insts;
 mod operands;
 
 use std::ops::{Deref, DerefMut};
 
+use access::Access;
 pub use insts::{At, NewInst};
 use wavemir_isa::RegClass;
 
@@ -13,13 +15,13 @@ use crate::{Edit, Function, InstId, JournalEntry, RegKind, VReg, VRegInfo, Why};
 
 /// Reads as the function does. Its edits are put down to one reason.
 pub struct Cursor<'a> {
-    function: &'a mut Function,
+    function: Access<'a>,
     why: Why,
 }
 
 impl Function {
     pub fn edit(&mut self, why: impl Into<Why>) -> Cursor<'_> {
-        Cursor { function: self, why: why.into() }
+        Cursor { function: Access::new(self), why: why.into() }
     }
 
     pub(crate) fn add_vreg(&mut self, kind: RegKind) -> VReg {
@@ -42,7 +44,7 @@ impl Deref for Cursor<'_> {
 
     #[inline]
     fn deref(&self) -> &Function {
-        self.function
+        &self.function
     }
 }
 
@@ -50,14 +52,14 @@ impl Deref for Cursor<'_> {
 impl DerefMut for Cursor<'_> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Function {
-        self.function
+        &mut self.function
     }
 }
 
 impl Cursor<'_> {
     /// A cursor for edits with a more exact reason.
     pub fn because(&mut self, why: impl Into<Why>) -> Cursor<'_> {
-        self.function.edit(why)
+        Cursor { function: self.function.reborrow(), why: why.into() }
     }
 
     #[inline]
@@ -81,7 +83,7 @@ impl Cursor<'_> {
     }
 
     pub fn vreg_mut(&mut self, reg: VReg) -> &mut VRegInfo {
-        &mut self.function.vregs[reg.index()]
+        self.function.edit_vreg(reg)
     }
 
     pub fn set_class(&mut self, reg: VReg, class: RegClass) {

@@ -7,7 +7,7 @@ use crate::{Cursor, Edit, InstId, Operand, Reg, RegFlags, Site, VReg};
 impl Cursor<'_> {
     #[inline]
     fn operand_mut(&mut self, site: Site) -> &mut Operand {
-        &mut self.function.insts[site.inst.index()].operands[site.index]
+        &mut self.function.edit_inst(site.inst).operands[site.index]
     }
 
     /// Overwrites an operand, flags and all. A register in a tied place stays tied.
@@ -100,7 +100,7 @@ impl Cursor<'_> {
             if at_end { 0 } else { all.iter().rev().take_while(|o| o.is_implicit()).count() };
         let site = inst.at(all.len() - trailing);
         self.insert_operand(site, operand);
-        self.function.insts[inst.index()].apply_constraints(site.index);
+        self.function.edit_inst(inst).apply_constraints(site.index);
         site
     }
 
@@ -108,14 +108,14 @@ impl Cursor<'_> {
     pub fn insert_operand(&mut self, site: Site, mut operand: Operand) {
         operand.tie = 0;
         self.enrol(site, &mut operand);
-        self.function.insts[site.inst.index()].operands.insert(site.index, operand);
+        self.function.edit_inst(site.inst).operands.insert(site.index, operand);
         self.renumber_operands(site, 1);
         self.record(site.inst, operand.id.map_or(Edit::Changed, Edit::OperandAdded));
     }
 
     pub fn remove_operand(&mut self, site: Site) -> Operand {
         self.untie(site);
-        let operand = self.function.insts[site.inst.index()].operands.remove(site.index);
+        let operand = self.function.edit_inst(site.inst).operands.remove(site.index);
         self.unlink(&operand);
         self.renumber_operands(site, -1);
         self.record(site.inst, operand.id.map_or(Edit::Changed, Edit::OperandRemoved));
@@ -146,7 +146,7 @@ impl Cursor<'_> {
     }
 
     pub fn tie(&mut self, inst: InstId, def: usize, source: usize) {
-        self.function.insts[inst.index()].tie(def, source);
+        self.function.edit_inst(inst).tie(def, source);
     }
 
     pub fn untie(&mut self, site: Site) {

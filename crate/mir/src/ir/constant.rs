@@ -155,7 +155,7 @@ fn scalar(ty: &str, value: &str) -> Option<i128> {
     let double = || {
         value
             .strip_prefix("0x")
-            .map_or(value.parse().ok(), |digits| hex(digits).map(f64::from_bits))
+            .map_or(crate::parse_float(value), |digits| hex(digits).map(f64::from_bits))
     };
     Some(match ty {
         "half" | "bfloat" => hex(value.strip_prefix("0xH").or(value.strip_prefix("0xR"))?)?.into(),

@@ -44,18 +44,27 @@ impl<'a> Lexer<'a> {
     /// Skips blanks and comments, and gives the next byte. The end reads as a newline.
     #[inline]
     pub fn peek(&mut self) -> u8 {
+        let bytes = self.text.as_bytes();
         loop {
-            match *self.rest() {
-                [b' ' | b'\t' | b'\r', ..] => self.at += 1,
-                [b';', ..] => self.at += self.line().len(),
-                [b'/', b'*', ..] => match self.line().find("*/") {
-                    Some(end) => self.at += end + 2,
-                    None => return b'/',
-                },
-                [byte, ..] => return byte,
-                [] => return b'\n',
+            match bytes.get(self.at) {
+                Some(b' ' | b'\t' | b'\r') => self.at += 1,
+                Some(b';' | b'/') if self.skip_comment() => {}
+                Some(&byte) => return byte,
+                None => return b'\n',
             }
         }
+    }
+
+    #[cold]
+    fn skip_comment(&mut self) -> bool {
+        let line = self.line();
+        let length = match line.as_bytes() {
+            [b';', ..] => line.len(),
+            [b'/', b'*', ..] => line.find("*/").map_or(0, |end| end + 2),
+            _ => 0,
+        };
+        self.at += length;
+        length > 0
     }
 
     /// The rest of the line.
@@ -70,8 +79,11 @@ impl<'a> Lexer<'a> {
 
     #[inline]
     pub fn looks_at(&mut self, prefix: &str) -> bool {
-        self.peek();
-        self.rest().starts_with(prefix.as_bytes())
+        match *prefix.as_bytes() {
+            [only] => self.peek() == only,
+            [first, ..] => self.peek() == first && self.rest().starts_with(prefix.as_bytes()),
+            [] => true,
+        }
     }
 
     #[inline]

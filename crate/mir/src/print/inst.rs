@@ -74,10 +74,12 @@ fn leading_defs(inst: &Inst) -> usize {
 impl<'a> Printer<'a> {
     fn new(f: &'a Function, inst: &'a Inst, numbers: &'a [u32]) -> Self {
         let mut declared = inst.opcode.operands();
-        let shows_ties = inst.operands.iter().any(|operand| {
-            let info = declared.next();
-            operand.is_use() && operand.tied_to() != info.and_then(|info| info.tied_to())
-        });
+        let has_ties = inst.operands.iter().any(Operand::is_tied);
+        let shows_ties = has_ties
+            && inst.operands.iter().any(|operand| {
+                let info = declared.next();
+                operand.is_use() && operand.tied_to() != info.and_then(|info| info.tied_to())
+            });
         Self { f, inst, numbers, shows_ties, shown_types: 0 }
     }
 

@@ -13,8 +13,9 @@ use crate::report::Report;
 const UNREACHABLE: u32 = u32::MAX;
 
 pub fn run(liveness: &Liveness, report: &mut Report<'_>) {
-    let mut search = Search::new(report.f);
-    for needs in liveness.needs.chunk_by(|a, b| a.reg == b.reg) {
+    let (mut search, mut needs) = (Search::new(report.f), Vec::new());
+    for &last in liveness.last_need.iter().flatten() {
+        liveness.gather_needs(last, &mut needs);
         let summary = search.load(liveness, needs[0].reg);
         let errors = report.error_count();
         search.round += 1;

@@ -56,8 +56,8 @@ pub fn flag_changes(before: &Frame, after: &Frame, links: &Links) -> Vec<Change>
             continue;
         };
         let (old, fate) = (&before.operands[old_index as usize], &mut fates[old_index as usize]);
-        for kind in kinds(new.flags - old.flags) {
-            note(kind, FlagAction::Added);
+        if new.flags != old.flags {
+            kinds(new.flags - old.flags).for_each(|kind| note(kind, FlagAction::Added));
         }
         if (old.flags & new.flags).contains(Flags::KILLED) && fate.first_heir.is_some() {
             let is_copy = fate.kept.contains(Flags::KILLED);
@@ -98,6 +98,9 @@ fn note_losses(
     let mut still_named: Option<FxHashSet<_>> = None;
     for (index, (old, fate)) in before.operands.iter().zip(fates).enumerate() {
         let mut lost = old.flags - fate.kept;
+        if lost.is_empty() {
+            continue;
+        }
         let lost_implicit = lost.contains(Flags::IMPLICIT) && survives[old.inst as usize];
         if fate.first_heir.is_none() {
             // Flags go with their operand. Only a kill is missed by what stays.

@@ -81,6 +81,11 @@ impl Links {
             let (old_range, new_range) =
                 (before.operands_of(old_inst as usize), after.operands_of(inst));
             for likeness in LIKENESSES {
+                let links = self.operands[new_range.clone()].iter();
+                let mut pairs = links.zip(&after.operands[new_range.clone()]);
+                if pairs.all(|(link, operand)| link.is_some() || operand.register.is_none()) {
+                    break;
+                }
                 // Skipping the paired ones at the front keeps instructions with many operands linear.
                 let mut first = old_range.start;
                 for new in new_range.clone() {

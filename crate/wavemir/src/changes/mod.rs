@@ -84,17 +84,6 @@ pub struct Side {
 }
 
 impl Side {
-    pub fn listing(&self) -> Listing {
-        let count = self.text.lines().count();
-        let (mut insts, mut sources) = (vec![0; count], vec![0; count]);
-        for ((inst, &line), &source) in self.frame.insts.iter().zip(&self.lines).zip(&self.sources)
-        {
-            insts[line as usize] = inst.lineage;
-            sources[line as usize] = source;
-        }
-        Listing { text: self.text.clone(), insts, sources }
-    }
-
     /// The index of the instruction with this lineage.
     pub fn find(&self, lineage: u32) -> Option<usize> {
         self.frame.insts.iter().position(|inst| inst.lineage == lineage)
@@ -120,17 +109,17 @@ pub type Reasons<'a> = &'a dyn Fn(&Change, &str) -> Option<String>;
 
 /// The changes as they are shown.
 pub fn describe(before: &Side, after: &Side, transition: &Transition, reasons: Reasons) -> Changes {
-    let rows = rows::rows(before, after, &transition.links);
+    let (mut before, mut after) = (Lines::new(before), Lines::new(after));
+    let rows = rows::rows(&before, &after, &transition.links);
     let (mut old_rows, mut new_rows) = (Vec::new(), Vec::new());
     for (row, (old, new)) in rows.iter().enumerate() {
         old_rows.extend(old.map(|_| row));
         new_rows.extend(new.map(|_| row));
     }
-    let (mut old_places, mut new_places) = (Places::new(before), Places::new(after));
     let mut flags = Vec::with_capacity(transition.flags.len());
     for change in &transition.flags {
-        let from = change.before.and_then(|operand| old_places.of(operand));
-        let to = change.after.and_then(|operand| new_places.of(operand));
+        let from = change.before.and_then(|operand| before.place_of(operand));
+        let to = change.after.and_then(|operand| after.place_of(operand));
         let (row, register) = match (&from, &to) {
             (Some((place, register)), _) if change.action == FlagAction::Removed => {
                 (old_rows[place.line as usize], *register)
@@ -159,23 +148,35 @@ pub fn describe(before: &Side, after: &Side, transition: &Transition, reasons: R
     }
 }
 
-/// Finds operands in a side's text. Changes come in order, so it keeps the last line that it read.
-struct Places<'a> {
+/// A side's text, line by line.
+struct Lines<'a> {
     side: &'a Side,
-    lines: Vec<&'a str>,
+    texts: Vec<&'a str>,
+    /// Changes come in order, so the line that was read last is often wanted again.
     last: Option<(u32, InstText)>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> Lines<'a> {
     fn new(side: &'a Side) -> Self {
-        Self { side, lines: side.text.lines().collect(), last: None }
+        Self { side, texts: side.text.lines().collect(), last: None }
     }
 
-    fn of(&mut self, operand: u32) -> Option<(Place, &'a str)> {
+    fn listing(&self) -> Listing {
+        let side = self.side;
+        let (mut insts, mut sources) = (vec![0; self.texts.len()], vec![0; self.texts.len()]);
+        for ((inst, &line), &source) in side.frame.insts.iter().zip(&side.lines).zip(&side.sources)
+        {
+            insts[line as usize] = inst.lineage;
+            sources[line as usize] = source;
+        }
+        Listing { text: side.text.clone(), insts, sources }
+    }
+
+    fn place_of(&mut self, operand: u32) -> Option<(Place, &'a str)> {
         let facts = &self.side.frame.operands[operand as usize];
         let inst = &self.side.frame.insts[facts.inst as usize];
         let line = self.side.lines[facts.inst as usize];
-        let text = self.lines[line as usize];
+        let text = self.texts[line as usize];
         if self.last.as_ref().is_none_or(|last| last.0 != line) {
             self.last = Some((line, line::instruction(text)?));
         }

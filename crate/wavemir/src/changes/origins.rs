@@ -30,7 +30,8 @@ impl Snapshot {
         for id in function.all_insts() {
             let (inst, first) = (&function[id], operands.len() as u32);
             let mut hasher = FxHasher::default();
-            (inst.opcode.index(), inst.flags, &inst.memory).hash(&mut hasher);
+            hasher.write_u64((inst.opcode.index() as u64) << 32 | u64::from(inst.flags.bits()));
+            inst.memory.iter().for_each(|access| access.hash(&mut hasher));
             for operand in &inst.operands {
                 hash_as_printed(function, operand, &mut hasher);
                 operands.push(operand.id());
@@ -88,8 +89,11 @@ impl Snapshot {
             survives[id.index()] = true;
         }
         let link = |(id, facts): (&Option<OperandId>, &OperandFacts)| {
-            let mut ancestors = successors(*id, |&id| function.origin(id));
-            let (ancestor, old) = ancestors.find_map(|id| Some((id, old_index[id.index()]?)))?;
+            let mut ancestor = (*id)?;
+            while old_index[ancestor.index()].is_none() {
+                ancestor = function.origin(ancestor)?;
+            }
+            let old = old_index[ancestor.index()]?;
             // A copy of an operand that is still there is a new operand.
             let is_heir = Some(ancestor) == *id || !survives[ancestor.index()];
             let turned =
@@ -165,17 +169,21 @@ impl Snapshot {
 }
 
 fn hash_as_printed(function: &Function, operand: &Operand, hasher: &mut FxHasher) {
+    if let Some(Register { key, sub_register, is_virtual }) = register(operand) {
+        let class =
+            operand.virt().filter(|_| operand.is_def()).and_then(|reg| function[reg].class());
+        let kind = class.map_or(usize::from(is_virtual), |class| 2 + class.index());
+        hasher.write_u64(u64::from(key) << 32 | u64::from(sub_register) << 16 | kind as u64);
+        return hasher.write_u16(operand.flags.bits());
+    }
     match operand.value() {
-        Value::Reg(reg) => {
-            let class =
-                reg.virt().filter(|_| operand.is_def()).and_then(|reg| function[reg].class());
-            (reg, class, operand.sub, operand.flags).hash(hasher);
-        }
-        Value::Block(block) => function[block].number.hash(hasher),
+        Value::Imm(number) => hasher.write_i64(number),
+        Value::Block(block) => (function[block].number, u8::MAX).hash(hasher),
         other => (other, operand.target_flag).hash(hasher),
     }
 }
 
+#[inline(always)]
 fn register(operand: &Operand) -> Option<Register> {
     let (key, is_virtual) = match operand.reg()? {
         Reg::Virt(reg) => (reg.index(), true),
@@ -185,14 +193,5 @@ fn register(operand: &Operand) -> Option<Register> {
 }
 
 fn flags(flags: RegFlags) -> Flags {
-    const TWINS: [(RegFlags, Flags); 7] = [
-        (RegFlags::DEF, Flags::DEF),
-        (RegFlags::IMPLICIT, Flags::IMPLICIT),
-        (RegFlags::KILL, Flags::KILLED),
-        (RegFlags::DEAD, Flags::DEAD),
-        (RegFlags::UNDEF, Flags::UNDEF),
-        (RegFlags::EARLY_CLOBBER, Flags::EARLY_CLOBBER),
-        (RegFlags::RENAMABLE, Flags::RENAMABLE),
-    ];
-    TWINS.iter().filter(|(flag, _)| flags.contains(*flag)).map(|(_, flag)| *flag).collect()
+    Flags::from_bits_truncate(flags.bits() as u8)
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Side;
+use super::Lines;
 use super::frame::Links;
 use crate::line;
 
@@ -29,15 +29,15 @@ pub fn longest_ordered(pairs: &[(u32, u32)]) -> Vec<(u32, u32)> {
 }
 
 /// Each row's line in `before` and in `after`. Every line is in exactly one row, in order.
-pub fn rows(before: &Side, after: &Side, links: &Links) -> Vec<(Option<u32>, Option<u32>)> {
-    let (old_lines, new_lines): (Vec<_>, Vec<_>) =
-        (before.text.lines().collect(), after.text.lines().collect());
+pub fn rows(before: &Lines, after: &Lines, links: &Links) -> Vec<(Option<u32>, Option<u32>)> {
+    let (old_lines, new_lines) = (&before.texts, &after.texts);
+    let (before, after) = (before.side, after.side);
     let mut partners = vec![None; new_lines.len()];
     for (new, old) in links.insts.iter().enumerate() {
         partners[after.lines[new] as usize] = old.map(|old| before.lines[old as usize]);
     }
-    let headings: FxHashMap<_, _> = headings(&old_lines).collect();
-    for (heading, new) in self::headings(&new_lines) {
+    let headings: FxHashMap<_, _> = headings(old_lines, &before.lines).collect();
+    for (heading, new) in self::headings(new_lines, &after.lines) {
         partners[new as usize] = headings.get(&heading).copied();
     }
     let pairs: Vec<_> =
@@ -64,9 +64,12 @@ pub fn rows(before: &Side, after: &Side, links: &Links) -> Vec<(Option<u32>, Opt
 }
 
 /// The label, `successors` and `liveins` lines, each named by its block and kind.
-fn headings<'a>(lines: &'a [&str]) -> impl Iterator<Item = ((u32, u8), u32)> + 'a {
-    let mut block = 0;
+fn headings(lines: &[&str], insts: &[u32]) -> impl Iterator<Item = ((u32, u8), u32)> {
+    let (mut block, mut insts) = (0, insts.iter().peekable());
     lines.iter().zip(0..).filter_map(move |(text, index)| {
+        if insts.next_if_eq(&&index).is_some() {
+            return None;
+        }
         let kind = if let Some(number) = line::block_label(text) {
             block = number;
             0

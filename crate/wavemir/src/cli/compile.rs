@@ -84,7 +84,12 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
                     return Failure::Refused(group[0].1.clone());
                 };
                 show_step(
-                    &Step { pass: plan.passes.last().copied(), function, diagnostics },
+                    &Step {
+                        pass: plan.passes.last().copied(),
+                        function,
+                        is_edited: true,
+                        diagnostics,
+                    },
                     &source,
                     reporter,
                 );

@@ -233,6 +233,12 @@ impl FlagAction {
     }
 }
 
+impl InstAction {
+    pub fn name(self) -> &'static str {
+        ["added", "removed", "changed"][self as usize]
+    }
+}
+
 impl FlagChange {
     /// Where the flag is now, or where it was if it was removed.
     pub fn place(&self) -> Option<Place> {

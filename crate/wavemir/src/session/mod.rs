@@ -41,6 +41,8 @@ pub struct Session {
     report: Report,
     subject: Subject,
     focus: Option<Focus>,
+    /// The function after the last pass, kept if no focus was named.
+    result: Option<Function>,
     /// The run that the wave view is stepping through.
     stepper: Option<wave::Stepper>,
 }
@@ -80,19 +82,18 @@ impl Session {
         };
         let index = report.functions.iter().position(|name| *name == options.function).unwrap_or(0);
         let count = run.setup.step_count();
-        let mut collector = FocusCollector::new(focus.unwrap_or(count).min(count - 1));
-        let timeline = run.timeline(
-            &mut run.input.module.functions[index].clone(),
-            &mut report.problems,
-            &mut |moment| {
-                collector.see(moment, &run);
-                progress(run.setup.step_name((moment.step + 1).min(count - 1)), moment.step, count);
-            },
-        );
+        let mut collector = focus.map(|step| FocusCollector::new(step.min(count - 1)));
+        let mut function = run.input.module.functions[index].clone();
+        let timeline = run.timeline(&mut function, &mut report.problems, &mut |moment| {
+            collector.iter_mut().for_each(|collector| collector.see(moment, &run));
+            progress(run.setup.step_name((moment.step + 1).min(count - 1)), moment.step, count);
+        });
+        let has_ended = timeline.steps.iter().all(|step| step.state != StepState::Skipped);
         report.timelines.push(timeline);
         report.problems.extend(run.problems_elsewhere(index, progress));
         Self {
-            focus: collector.focus,
+            result: (has_ended && focus.is_none()).then_some(function),
+            focus: collector.and_then(|collector| collector.focus),
             ..Self::of(options, report, Subject::Run(Box::new(run), index))
         }
     }
@@ -109,7 +110,7 @@ impl Session {
     }
 
     fn of(options: &Options, report: Report, subject: Subject) -> Self {
-        Self { options: options.clone(), report, subject, focus: None, stepper: None }
+        Self { options: options.clone(), report, subject, focus: None, result: None, stepper: None }
     }
 
     /// It has at most one timeline, whose steps have counts but not the flag changes themselves.
@@ -166,7 +167,12 @@ impl Session {
         self.check_step(step)?;
         match &self.subject {
             Subject::Nothing(_) => Err(Error::new("there is no function to show")),
-            Subject::Run(run, _) => run.module_after(step),
+            Subject::Run(run, index) => {
+                let focus = self.focus.as_ref().filter(|focus| focus.step == step);
+                let result = self.result.as_ref().filter(|_| step + 1 == run.setup.step_count());
+                let known = focus.and_then(|focus| focus.after.as_ref()).or(result);
+                run.module_after(step, known.map(|function| (*index, function)))
+            }
             Subject::Comparison(sources, comparison) => {
                 comparison.module(step, sources, &self.options.setup().map_err(Error::of)?)
             }

@@ -183,11 +183,21 @@ impl<'a> Run<'a> {
     }
 
     /// All functions after a step. They need not pass verification, but must get that far.
-    pub fn module_after(&self, step: usize) -> Result<Module, Error> {
-        let mut module = self.input.module.clone();
-        for function in &mut module.functions {
+    /// `known` is one that is at that step already, with its index.
+    pub fn module_after(
+        &self,
+        step: usize,
+        known: Option<(usize, &Function)>,
+    ) -> Result<Module, Error> {
+        let mut module = Module { ir: self.input.module.ir.clone(), functions: Vec::new() };
+        for (index, input) in self.input.module.functions.iter().enumerate() {
+            if let Some((_, function)) = known.filter(|known| known.0 == index) {
+                module.functions.push(function.clone());
+                continue;
+            }
+            let mut function = input.clone();
             let (mut count, mut last_error) = (0, None);
-            driver::run_while(function, &self.setup.plan, &mut |done| {
+            driver::run_while(&mut function, &self.setup.plan, &mut |done| {
                 count += 1;
                 last_error = done.diagnostics.into_iter().find(Diagnostic::is_error);
                 if count <= step { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -200,6 +210,7 @@ impl<'a> Run<'a> {
                     self.setup.step_name(count - 1)
                 )));
             }
+            module.functions.push(function);
         }
         Ok(module)
     }

@@ -34,21 +34,22 @@ pub fn walk(
     driver::run_while(
         function,
         &setup.plan,
-        &mut |driver::Step { pass, function, diagnostics }| {
+        &mut |driver::Step { pass, function, is_edited, diagnostics }| {
             count += usize::from(pass.is_some());
             let (step, diagnostics) = (count, &diagnostics);
             let journal = function.journal.replace(Vec::new()).unwrap_or_default();
-            let mut now = Snapshot::of(function, &last);
-            let (transition, before) = if step == 0 {
-                let transition = Transition::first(&mut now.frame, &mut lineages);
-                last = now;
-                (transition, None)
-            } else if now.is_same_as(&last) {
-                (Transition::none(&last.frame), None)
-            } else {
-                let links = now.links_to(&last, function);
-                let transition = Transition::new(&last.frame, &mut now.frame, links, &mut lineages);
-                (transition, Some(std::mem::replace(&mut last, now)))
+            let (transition, before) = match is_edited.then(|| Snapshot::of(function, &last)) {
+                Some(now) if step == 0 => {
+                    last = now;
+                    (Transition::first(&mut last.frame, &mut lineages), None)
+                }
+                Some(mut now) if !now.is_same_as(&last) => {
+                    let links = now.links_to(&last, function);
+                    let transition =
+                        Transition::new(&last.frame, &mut now.frame, links, &mut lineages);
+                    (transition, Some(std::mem::replace(&mut last, now)))
+                }
+                _ => (Transition::none(&last.frame), None),
             };
             let before = before.as_ref().unwrap_or(&last);
             visit(&Moment {
@@ -95,17 +96,14 @@ impl Moment<'_> {
             Journal::new(if self.transition.flags.is_empty() { &[] } else { self.journal });
         let (old, new) = (self.before.indices(), self.after.indices());
         let word = |why: Why, register: &str| {
-            let related = why.related.map_or_else(
-                || "another instruction".to_owned(),
-                |inst| {
-                    let name = self.function[inst].opcode.name();
-                    new[inst].map_or_else(
-                        || name.to_owned(),
-                        |nth| format!("{name} (line {})", after.lines[nth as usize] + 1),
-                    )
-                },
-            );
-            why.reason.text.replace("{reg}", register).replace("{related}", &related)
+            let related = || match why.related.map(|inst| (self.function[inst].opcode, new[inst])) {
+                Some((opcode, Some(nth))) => {
+                    format!("{opcode} (line {})", after.lines[nth as usize] + 1)
+                }
+                Some((opcode, None)) => opcode.name().to_owned(),
+                None => "another instruction".to_owned(),
+            };
+            why.reason.filled(register, related)
         };
         let reason = |change: &Change, register: &str| {
             Some(word(journal.why(change, self.before, self.after)?, register))

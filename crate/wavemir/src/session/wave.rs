@@ -53,8 +53,9 @@ impl WaveInputs {
 
 /// An integer, or the bits of a single-precision float.
 fn number(word: &str) -> Result<Bits, String> {
-    let float = || word.parse::<f64>().map(|float| Bits((float as f32).to_bits().into()));
-    word.parse().or_else(|_| float()).map_err(|_| format!("`{word}` is not a number"))
+    let float =
+        || wavemir_mir::parse_float(word).map(|float| Bits((float as f32).to_bits().into()));
+    word.parse().ok().or_else(float).ok_or_else(|| format!("`{word}` is not a number"))
 }
 
 /// A run that has been to its end once.

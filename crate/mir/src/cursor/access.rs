@@ -1,0 +1,34 @@
+//! The cursor's hold on its function, which notices every write.
+
+use std::ops::{Deref, DerefMut};
+
+use crate::Function;
+
+pub(super) struct Access<'a>(&'a mut Function);
+
+impl<'a> Access<'a> {
+    pub fn new(function: &'a mut Function) -> Self {
+        Self(function)
+    }
+
+    pub fn reborrow(&mut self) -> Access<'_> {
+        Access(self.0)
+    }
+}
+
+impl Deref for Access<'_> {
+    type Target = Function;
+
+    #[inline]
+    fn deref(&self) -> &Function {
+        self.0
+    }
+}
+
+impl DerefMut for Access<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Function {
+        self.0.edits.is_any = true;
+        self.0
+    }
+}
