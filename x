@@ -16,8 +16,7 @@ usage: ./x COMMAND [ARGUMENTS]
   fmt           format all code
   conform ...   score the command against llc-22 (tests/conformance/README.md)
   sim TOOL ...  check the simulator on the same corpus: libclc or kernels (docs/simulator.md)
-  bench ...     time the command beside llc-22
-  latency       time the page from a key press to painted changes
+  bench ...     time the command, the wasm and the page beside llc-22 (docs/performance.md)
   isa ...       regenerate crate/isa/data from LLVM 22
   encodings ... regenerate crate/encode/data, or check the encoder against LLVM 22
   examples      regenerate examples/kernels/*.mir from their C sources, with LLVM 22
@@ -33,7 +32,15 @@ for_wasm() {
   for folder in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
     remap+="--remap-path-prefix=$folder=crates"$'\x1f'
   done
-  PATH="$WASM_PATH$PATH" CARGO_TARGET_DIR="$PWD/target/wasm" CARGO_ENCODED_RUSTFLAGS="${remap%?}" "$@"
+  # At opt-level z, LLVM would not inline even accessors: 4% more bytes buy half as much speed again.
+  local inline=-Cllvm-args=-inline-threshold=30
+  PATH="$WASM_PATH$PATH" CARGO_TARGET_DIR="$PWD/target/wasm" CARGO_ENCODED_RUSTFLAGS="$remap$inline" "$@"
+}
+
+# Only the passes that help brotli: -Oz makes the module smaller and its download larger. Names go too.
+shrink_wasm() {
+  node_modules/.bin/wasm-opt "$1" -o "$1" --duplicate-function-elimination --optimize-instructions \
+    --reorder-locals --reorder-functions-by-name --strip-producers
 }
 
 # build_wasm PROFILE
@@ -48,6 +55,7 @@ build_wasm() {
     --out-dir ../../pkg/wasm --out-name wavemir "${profile[@]}" -- --locked
   # wasm-pack's ignore file would keep the module out of the npm tarball.
   rm -f pkg/wasm/.gitignore
+  [ "$1" != wasm ] || shrink_wasm pkg/wasm/wavemir_bg.wasm
   node tools/site/pack-tables.mjs
   cp LICENSE pkg/
 }
@@ -157,12 +165,11 @@ sim)
 bench)
   need_python
   build_command
-  exec python3 tools/bench/bench.py "$@"
-  ;;
-latency)
-  need_browser
-  build_site
-  exec node tools/site/latency.mjs
+  if [[ "$*" != *--only* || "$*" =~ --only[\ =](wasm|page) ]]; then
+    need_browser
+    build_site
+  fi
+  exec python3 -B tools/bench/bench.py "$@"
   ;;
 isa)
   need_python

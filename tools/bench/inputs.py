@@ -1,6 +1,9 @@
 """Selected MIR of any size, in three shapes that stress different parts of a compiler."""
 
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 EXEC_SCC = "implicit-def dead $exec, implicit-def dead $scc, implicit $exec"
 HEADER = """---
@@ -77,3 +80,18 @@ SHAPES: dict[str, Callable[[int], str]] = {
     "many blocks": many_blocks,
     "many functions": many_functions,
 }
+
+
+def write_input(folder: Path, shape: str, size: int) -> Path:
+    """Another process makes it, since a child's peak memory counts its parent's."""
+    path = folder / f"{shape.replace(' ', '-')}-{size}.mir"
+    if not path.exists():
+        with path.open("w") as file:
+            subprocess.run(
+                [sys.executable, "-B", __file__, shape, str(size)], stdout=file, check=True
+            )
+    return path
+
+
+if __name__ == "__main__":
+    print(SHAPES[sys.argv[1]](int(sys.argv[2])), end="")

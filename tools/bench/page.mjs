@@ -1,12 +1,17 @@
-// Times the built page from a key press to painted changes, with the full pipeline on.
-import { readFileSync } from "node:fs";
+// Times the built page with the full pipeline on: how soon a key press shows its result, and how
+// smoothly a very long file is edited and scrolled.
 import { fileURLToPath } from "node:url";
 import { deflateSync } from "node:zlib";
-import { chromium } from "@playwright/test";
 import { preview } from "vite";
 import init, { catalog } from "../../pkg/node.js";
+import { launch, quantile } from "./chromium.mjs";
 
-const PRESSES = 21;
+/** @typedef {import("@playwright/test").Page} Page */
+
+const PRESSES = 41;
+const TYPING_GAP_MS = 80;
+const LONG_FILE = 100_000;
+const PATIENCE_MS = 120_000;
 
 /** Vector arithmetic on 16 live values, with a divergent branch every 50 instructions. */
 function kernel(/** @type {number} */ size) {
@@ -38,62 +43,111 @@ function kernel(/** @type {number} */ size) {
       `SI_END_CF %m${last}, ${masks}`,
     );
   }
-  return `${lines.join("\n")}\n$vgpr0 = COPY %v${last}\nSI_RETURN implicit $vgpr0\n; `;
+  return `${lines.join("\n")}\nS_NOP 0, implicit %v${last}\nS_ENDPGM 1`;
 }
 
 await init();
-const passes = catalog().presets[0]?.passes;
+const passes = catalog().presets[0]?.passes ?? [];
 const server = await preview({
   root: fileURLToPath(new URL("../../www", import.meta.url)),
   preview: { port: 0, host: "127.0.0.1" },
 });
-const webdriver = JSON.parse(
-  readFileSync(new URL("../../crate/wasm/webdriver.json", import.meta.url), "utf8"),
-);
-const browser = await chromium.launch({
-  executablePath: process.env.CHROMIUM,
-  args: webdriver["goog:chromeOptions"].args,
-});
-for (const size of [500, 2000]) {
-  const page = await browser.newPage({
-    serviceWorkers: "block",
-    viewport: { width: 1440, height: 900 },
-  });
-  const state = JSON.stringify({ text: kernel(size), mcpu: "gfx900", passes });
-  await page.goto(
-    `${server.resolvedUrls?.local[0]}#v1.${deflateSync(state).toString("base64url")}`,
-  );
-  await page.locator(`[data-step="${passes?.length}"] .state.ok`).waitFor({ state: "attached" });
+const browser = await launch();
+
+/**
+ * Opens a kernel at a step (-1 is the page's own choice), with the cursor after its last number.
+ * @type {(size: number, step: number) => Promise<Page>}
+ */
+async function open(size, step) {
+  const viewport = { width: 1440, height: 900 };
+  const page = await browser.newPage({ serviceWorkers: "block", viewport });
+  page.setDefaultTimeout(PATIENCE_MS);
+  const state = JSON.stringify({ text: kernel(size), mcpu: "gfx900", passes, step });
+  const link = `#v1.${deflateSync(state).toString("base64url")}`;
+  await page.goto(`${server.resolvedUrls?.local[0]}${link}`);
+  await page.locator(`[data-step="${passes.length}"] .state.ok`).waitFor({ state: "attached" });
   await page.getByRole("textbox", { name: "MIR" }).press("ControlOrMeta+End");
-  const times = [];
-  for (let press = 0; press < PRESSES; press++) {
-    const painted = await page.locator(".views").evaluateHandle((views) => ({
+  return page;
+}
+
+/**
+ * Types a digit or deletes it again, and gives the time until the edit, or its result, is painted.
+ * @type {(page: Page, count: number, until: "edit" | "result") => Promise<number>}
+ */
+async function press(page, count, until) {
+  const painted = await page.locator(".views").evaluateHandle(
+    (views, until) => ({
       after: new Promise((resolve) => {
         let start = 0;
-        addEventListener(
-          "keydown",
-          (event) => {
-            start = event.timeStamp;
-          },
-          { once: true, capture: true },
-        );
+        const afterPaint = () =>
+          requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)));
+        const once = { once: true, capture: true };
+        addEventListener("keydown", ({ timeStamp }) => (start = timeStamp), once);
+        if (until === "edit") return addEventListener("keydown", afterPaint, once);
         const observer = new MutationObserver(() => {
           if (views.ariaBusy === "true") return;
           observer.disconnect();
-          requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - start)));
+          afterPaint();
         });
         observer.observe(views, { attributeFilter: ["aria-busy"] });
       }),
-    }));
-    await page.keyboard.press("x");
-    times.push(Number(await painted.evaluate(({ after }) => after)));
-  }
-  times.sort((a, b) => a - b);
-  const [best, median] = [times[0], times[PRESSES >> 1]].map((time) => time?.toFixed(0));
-  console.log(
-    `${size} instructions: median ${median} ms, best ${best} ms, of ${PRESSES} key presses`,
+    }),
+    until,
   );
-  await page.close();
+  await page.keyboard.press(count % 2 === 0 ? "0" : "Backspace");
+  return Number(await painted.evaluate(({ after }) => after));
 }
+
+/**
+ * Scrolls by three lines a frame, and gives the time between frames.
+ * @type {(page: Page, selector: string) => Promise<number[]>}
+ */
+const scroll = (page, selector) =>
+  page.locator(selector).evaluate(async (element) => {
+    element.scrollTop = element.scrollHeight / 2;
+    const frame = () => new Promise(requestAnimationFrame);
+    const times = [];
+    for (let last = await frame(); times.length < 240; ) {
+      element.scrollTop += 57;
+      const now = await frame();
+      times.push(now - last);
+      last = now;
+    }
+    return times;
+  });
+
+/** @type {(name: string, times: number[]) => void} */
+function row(name, times) {
+  const cells = [0.5, 0.9, 1].map((share) => `${quantile(times, share).toFixed(0)} ms`);
+  console.log(name.padEnd(56) + cells.map((cell) => cell.padStart(9)).join(""));
+}
+
+console.log(`${"the page".padEnd(56)}   median      90%    worst`);
+const busiest = passes.indexOf("allocate-registers") + 1;
+for (const [view, step] of Object.entries({ "last pass": -1, allocation: busiest })) {
+  for (const size of [500, 2000]) {
+    const page = await open(size, step);
+    const times = [];
+    for (let count = 0; count < PRESSES; count++) {
+      times.push(await press(page, count, "result"));
+      await page.waitForTimeout(TYPING_GAP_MS);
+    }
+    row(`key press to changes of ${view}, ${size} instructions`, times);
+    await page.close();
+  }
+}
+
+const page = await open(LONG_FILE, -1);
+const times = [];
+for (let count = 0; count < PRESSES; count++) {
+  times.push(await press(page, count, "edit"));
+  // Some pauses are long enough for a run to start, which the next key then cancels.
+  await page.waitForTimeout(count % 10 === 9 ? 1500 : TYPING_GAP_MS);
+}
+row(`key press to painted edit, ${LONG_FILE} lines`, times);
+await page.locator('.views[aria-busy="false"]').waitFor();
+row("between frames, scrolling the editor", await scroll(page, ".cm-scroller"));
+await page.getByLabel("All lines").check();
+row("between frames, scrolling the changes", await scroll(page, ".rows.diff"));
 await browser.close();
 await server.close();

@@ -1,5 +1,7 @@
 //! The `wavemir` crate, for JavaScript. This only converts values: each call crosses once.
 
+mod packed;
+
 use js_sys::Function;
 use tsify::{Ts, Tsify};
 use wasm_bindgen::prelude::*;
@@ -156,6 +158,12 @@ impl Session {
 
     pub fn changes(&mut self, step: usize) -> Result<Ts<Changes>> {
         Ok(self.0.changes(step)?.into_ts()?)
+    }
+
+    /// For the page alone, so it has no declaration.
+    #[wasm_bindgen(js_name = _packedChanges, skip_typescript)]
+    pub fn packed_changes(&mut self, step: usize) -> Result<js_sys::Array> {
+        Ok(packed::pack(self.0.changes(step)?))
     }
 
     /// Every flag change of the operand at a column of an instruction's line.

@@ -1,8 +1,14 @@
 import { acceptCompletion } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap, isolateHistory } from "@codemirror/commands";
-import { lintKeymap, setDiagnostics } from "@codemirror/lint";
+import { diagnosticCount, lintKeymap, setDiagnostics } from "@codemirror/lint";
 import { search, searchKeymap } from "@codemirror/search";
-import { type ChangeSpec, EditorState, type Extension, Transaction } from "@codemirror/state";
+import {
+  type ChangeSet,
+  type ChangeSpec,
+  EditorState,
+  type Extension,
+  Transaction,
+} from "@codemirror/state";
 import {
   drawSelection,
   EditorView,
@@ -54,15 +60,24 @@ function difference(old: string, text: string): ChangeSpec {
   return { from, to: old.length - tail, insert: text.slice(from, text.length - tail) };
 }
 
+/** Quicker than joining the editor's lines again, which a long file would feel at each key. */
+function edited(old: string, changes: ChangeSet): string {
+  let [text, done] = ["", 0];
+  changes.iterChanges((from, to, _start, _end, inserted) => {
+    text += old.slice(done, from) + inserted.toString();
+    done = to;
+  });
+  return text + old.slice(done);
+}
+
 /** Whether a paste or a drop brought in another file, rather than a few lines. */
-function bringsFile({ transactions, changes, state }: ViewUpdate): boolean {
-  if (!transactions.some((it) => it.isUserEvent("input.paste") || it.isUserEvent("input.drop")))
-    return false;
+function bringsFile(transaction: Transaction): boolean {
+  if (!["input.paste", "input.drop"].some((event) => transaction.isUserEvent(event))) return false;
   let inserted = 0;
-  changes.iterChangedRanges((_from, _to, start, end) => {
+  transaction.changes.iterChangedRanges((_from, _to, start, end) => {
     inserted += end - start;
   });
-  return inserted > 0.9 * state.doc.length;
+  return inserted > 0.9 * transaction.newDoc.length;
 }
 
 /** `scrollIntoView` would move an embedding page too. */
@@ -98,15 +113,24 @@ function mount(
   const holds = (step: number): boolean =>
     !store.state.peek().compare || (step === 0) === (field === "text");
 
+  /** The store hears of an edit before the editor draws it, so that the run overlaps with that. */
+  function apply(transactions: readonly Transaction[], view: EditorView): void {
+    for (const transaction of transactions.filter(({ docChanged }) => docChanged)) {
+      text = edited(text, transaction.changes);
+      if (isSyncing) continue;
+      if (field === "text" && bringsFile(transaction)) {
+        store.adoptRunLine();
+        store.set({ ...ANOTHER_FILE, text });
+      } else {
+        store.set({ [field]: text, selection: null });
+      }
+    }
+    view.update(transactions);
+  }
+
   function onUpdate(update: ViewUpdate): void {
-    if (update.docChanged) text = update.state.doc.toString();
-    if (isSyncing) return;
-    if (update.docChanged && field === "text" && bringsFile(update)) {
-      store.adoptRunLine();
-      store.set({ ...ANOTHER_FILE, text });
-    } else if (update.docChanged) {
-      store.set({ [field]: text, selection: null });
-    } else if (update.transactions.some((transaction) => transaction.isUserEvent("select"))) {
+    if (isSyncing || update.docChanged) return;
+    if (update.transactions.some((transaction) => transaction.isUserEvent("select"))) {
       const { head } = update.state.selection.main;
       const line = update.state.doc.lineAt(head);
       const token = registersOf(line.text).find(
@@ -137,6 +161,7 @@ function mount(
 
   const view = new EditorView({
     parent,
+    dispatchTransactions: apply,
     root: parent.getRootNode() as ShadowRoot,
     extensions: [
       lineNumbers(),
@@ -186,6 +211,7 @@ function mount(
     const result = store.result.value;
     if (!result || result.job.texts[field === "text" ? 0 : 1] !== text) return;
     const problems = result.report.problems.filter((problem) => holds(problem.step));
+    if (problems.length + diagnosticCount(view.state) === 0) return;
     view.dispatch(
       setDiagnostics(
         view.state,
@@ -209,10 +235,10 @@ function mount(
       lineIn("after", result?.step ?? 0) || lineIn("before", (result?.step ?? 0) - 1),
       view.state.doc.lines,
     );
-    const effects = [emphasise.of({ line, register: rename(store, selection?.register, "shown") })];
+    const register = rename(store, selection?.register, "shown");
     // This may be a reply to the editor's own update, during which it takes no other.
     queueMicrotask(() => {
-      view.dispatch({ effects });
+      emphasise(view, { line, register });
       if (!line || view.hasFocus || line > view.state.doc.lines) return;
       const { from } = view.state.doc.line(line);
       const { scrollTop, clientHeight } = view.scrollDOM;

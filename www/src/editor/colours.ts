@@ -1,5 +1,11 @@
 // Decorations of the lines on show: colours, and what is selected in the other views.
-import { type Extension, type Range, StateEffect, StateField } from "@codemirror/state";
+import {
+  type EditorState,
+  type Extension,
+  type Range,
+  StateEffect,
+  StateField,
+} from "@codemirror/state";
 import {
   Decoration,
   type DecorationSet,
@@ -15,13 +21,19 @@ export interface Emphasis {
   register: string | undefined;
 }
 
-export const emphasise = StateEffect.define<Emphasis>();
+const setEmphasis = StateEffect.define<Emphasis>();
 
 const emphasis = StateField.define<Emphasis>({
   create: () => ({ line: 0, register: undefined }),
   update: (value, { effects }) =>
-    effects.findLast((effect) => effect.is(emphasise))?.value ?? value,
+    effects.findLast((effect) => effect.is(setEmphasis))?.value ?? value,
 });
+
+export function emphasise(view: EditorView, wanted: Emphasis): void {
+  const { line, register } = view.state.field(emphasis);
+  if (line === wanted.line && register === wanted.register) return;
+  view.dispatch({ effects: setEmphasis.of(wanted) });
+}
 
 const marks = new Map<string, Decoration>();
 
@@ -33,11 +45,12 @@ function mark(name: string): Decoration {
 
 const chosenLine = Decoration.line({ class: "chosen" });
 
-function decorate({ state, viewport }: EditorView): DecorationSet {
+/** The decorations of the lines that a stretch of the text touches. */
+function decorate(state: EditorState, from: number, to: number): Range<Decoration>[] {
   const { line: chosen, register } = state.field(emphasis);
   const found: Range<Decoration>[] = [];
-  const last = state.doc.lineAt(viewport.to).number;
-  for (let number = state.doc.lineAt(viewport.from).number; number <= last; number++) {
+  const last = state.doc.lineAt(to).number;
+  for (let number = state.doc.lineAt(from).number; number <= last; number++) {
     const { from: start, text } = state.doc.line(number);
     if (number === chosen) found.push(chosenLine.range(start));
     for (const { from, to, kind } of tokenize(text)) {
@@ -48,16 +61,34 @@ function decorate({ state, viewport }: EditorView): DecorationSet {
       );
     }
   }
-  return Decoration.set(found);
+  return found;
+}
+
+const decorateAll = ({ state, viewport }: EditorView): DecorationSet =>
+  Decoration.set(decorate(state, viewport.from, viewport.to));
+
+/** Typing redoes its own line, so that the editor need not compare all the others. */
+function redecorate(old: DecorationSet, update: ViewUpdate): DecorationSet {
+  const { view, state, startState, changes } = update;
+  if (update.viewportMoved || state.field(emphasis) !== startState.field(emphasis)) {
+    return decorateAll(view);
+  }
+  if (!update.docChanged) return old;
+  const { from, to } = state.doc.lineAt(state.selection.main.head);
+  let isWithinLine = state.doc.lines === startState.doc.lines;
+  changes.iterChangedRanges((_from, _to, start, end) => {
+    isWithinLine &&= from <= start && end <= to;
+  });
+  if (!isWithinLine) return decorateAll(view);
+  const add = decorate(state, from, to);
+  return old.map(changes).update({ filterFrom: from, filterTo: to, filter: () => false, add });
 }
 
 const plugin = ViewPlugin.define(
   (view) => ({
-    decorations: decorate(view),
-    update({ view, docChanged, viewportChanged, state, startState }: ViewUpdate): void {
-      if (docChanged || viewportChanged || state.field(emphasis) !== startState.field(emphasis)) {
-        this.decorations = decorate(view);
-      }
+    decorations: decorateAll(view),
+    update(update: ViewUpdate): void {
+      this.decorations = redecorate(this.decorations, update);
     },
   }),
   { decorations: (value) => value.decorations },

@@ -23,6 +23,7 @@ interface Call extends CallOptions {
 }
 
 let worker: Worker | undefined;
+let compiled: WebAssembly.Module | undefined;
 let running: Call | undefined;
 let watchdog: ReturnType<typeof setTimeout> | undefined;
 /** Whether the worker has answered yet. Until then it is downloading, which a restart would undo. */
@@ -44,7 +45,7 @@ function spawn(): Worker {
     event.preventDefault();
     if (created === worker) abandon(new Error(event.message || "the worker could not be loaded"));
   };
-  const wasm = new URL(wasmPath, import.meta.url).href;
+  const wasm = compiled ?? new URL(wasmPath, import.meta.url).href;
   created.postMessage({ kind: "start", wasm } satisfies Request);
   return created;
 }
@@ -59,7 +60,8 @@ const watchForSilence = (): void =>
 
 function receive(reply: Reply): void {
   warm = true;
-  if (reply.kind === "value") finish((call) => call.resolve(reply.value));
+  if (reply.kind === "compiled") compiled = reply.module;
+  else if (reply.kind === "value") finish((call) => call.resolve(reply.value));
   else if (reply.kind === "error" && reply.trapped) abandon(new Error(reply.message));
   else if (reply.kind === "error") finish((call) => call.reject(new Error(reply.message)));
   else if (!running?.signal?.aborted) {

@@ -1,5 +1,6 @@
 import type * as wavemir from "wavemir";
 import type { Goal, Options, Session } from "wavemir";
+import type { PackedChanges } from "./packed.ts";
 
 /** Everything that decides a result. One text is run; a log or two texts are compared. */
 export interface Job {
@@ -22,10 +23,12 @@ export interface Tools {
 }
 
 /** Calls on the session that a job opened. */
-export type Queries = Omit<Session, "free" | typeof Symbol.dispose>;
+export interface Queries extends Omit<Session, "free" | typeof Symbol.dispose> {
+  _packedChanges: (step: number) => PackedChanges;
+}
 
 export type Request =
-  | { kind: "start"; wasm: string }
+  | { kind: "start"; wasm: string | WebAssembly.Module }
   | { kind: "tool"; method: keyof Tools; args: unknown[] }
   | {
       kind: "query";
@@ -47,6 +50,8 @@ export interface Progress {
 }
 
 export type Reply =
+  /** The compiled wasm, with which the next worker starts sooner and at full speed. */
+  | { kind: "compiled"; module: WebAssembly.Module }
   | { kind: "value"; value: unknown }
   | { kind: "progress"; progress: Progress }
   /** After a trap the module's memory cannot be trusted, so the worker must be replaced. */

@@ -30,6 +30,18 @@ const tools: Tools = {
   reduce: (text, options, goal) => reduce(text, options, goal, progress),
 };
 
+async function start(wasm: string | WebAssembly.Module): Promise<void> {
+  if (typeof wasm !== "string") return void (await init({ module_or_path: wasm }));
+  const response = await fetch(wasm);
+  // Streaming needs the right type, which not every host sends.
+  const module =
+    response.headers.get("content-type") === "application/wasm"
+      ? await WebAssembly.compileStreaming(response)
+      : await WebAssembly.compile(await response.arrayBuffer());
+  await start(module);
+  reply({ kind: "compiled", module });
+}
+
 function close(client: number): void {
   sessions.get(client)?.free();
   sessions.delete(client);
@@ -48,12 +60,12 @@ function answer(request: Extract<Request, { kind: "tool" | "query" }>): unknown 
   if (request.job) open(request.client, request.job, request.focus);
   const session = sessions.get(request.client);
   if (!session) throw new Error("there is no result to ask about");
-  return Reflect.apply(session[request.method], session, request.args);
+  return Reflect.apply(Reflect.get(session, request.method), session, request.args);
 }
 
 addEventListener("message", async ({ data: request }: MessageEvent<Request>) => {
   if (request.kind === "start") {
-    ready = init({ module_or_path: request.wasm });
+    ready = start(request.wasm);
     // The first request reports a failure.
     ready.catch(() => {});
     return;

@@ -11,7 +11,8 @@ import { selectionOfFlag } from "../views/diff.ts";
 import { Details } from "./Details.tsx";
 
 const subject = (finding: Finding | undefined): object | undefined =>
-  finding && Object.values(finding)[0];
+  finding &&
+  ("flag" in finding ? finding.flag : "edit" in finding ? finding.edit : finding.problem);
 
 /** Problems and the flag changes of the step on show, one row each. */
 export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Element {
@@ -41,7 +42,7 @@ export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Elem
         operand.column < place.end,
     );
   };
-  const exact = findings.findIndex((finding) => subject(finding) === chosen);
+  const exact = !chosen ? -1 : findings.findIndex((finding) => subject(finding) === chosen);
   const sameProblem = (finding: Finding): boolean =>
     "problem" in finding && JSON.stringify(finding.problem) === JSON.stringify(chosen);
   const current =

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
+import type { Catalog } from "wavemir";
 import { listDrafts, titleOf } from "../state/drafts.ts";
 import { kernels, lessons, openExample } from "../state/examples.ts";
 import type { Keeper } from "../state/keeper.ts";
@@ -92,6 +93,19 @@ function Examples({ keeper }: { keeper: Keeper }): JSX.Element {
   );
 }
 
+function gpuChoices(gpus: Catalog["gpus"]): JSX.Element[] {
+  const families = [...new Set(gpus.map(({ summary }) => summary))];
+  return families.map((family) => (
+    <optgroup key={family} label={family}>
+      {gpus
+        .filter(({ summary }) => summary === family)
+        .map(({ name }) => (
+          <option key={name}>{name}</option>
+        ))}
+    </optgroup>
+  ));
+}
+
 function Target(): JSX.Element {
   const store = useStore();
   const [result, gpus, gpu] = [
@@ -100,7 +114,7 @@ function Target(): JSX.Element {
     store.get("gpu"),
   ];
   const functions = result?.report.functions ?? [];
-  const families = [...new Set(gpus.map(({ summary }) => summary))];
+  const choices = useMemo(() => gpuChoices(gpus), [gpus]);
   const inEffect = !gpu && result?.timeline?.gpu;
   return (
     <>
@@ -111,15 +125,7 @@ function Target(): JSX.Element {
         onChange={(event) => store.set({ gpu: event.currentTarget.value })}
       >
         <option value="">{inEffect ? `${inEffect} (from the file)` : "GPU from the file"}</option>
-        {families.map((family) => (
-          <optgroup key={family} label={family}>
-            {gpus
-              .filter(({ summary }) => summary === family)
-              .map(({ name }) => (
-                <option key={name}>{name}</option>
-              ))}
-          </optgroup>
-        ))}
+        {choices}
       </select>
       <input
         class="features"

@@ -3,7 +3,7 @@ import { effect, signal } from "@preact/signals";
 import { type Draft, deleteDraft, listDrafts, saveDraft } from "./drafts.ts";
 import { decodeLink, isLink } from "./link.ts";
 import type { State } from "./state.ts";
-import type { Origin, Store } from "./store.ts";
+import { type Origin, pauseFor, type Store } from "./store.ts";
 
 const SAVE_DELAY_MS = 300;
 /** Which draft this tab shows, so that a reload does not pick up another tab's. */
@@ -44,7 +44,8 @@ export class Keeper {
       if (this.#origin) this.#published = this.#origin === "published" ? state : undefined;
       this.#origin = undefined;
       clearTimeout(this.#timer);
-      this.#timer = setTimeout(() => this.save(), SAVE_DELAY_MS);
+      const delay = SAVE_DELAY_MS + pauseFor(state.text.length + state.other.length);
+      this.#timer = setTimeout(() => this.save(), delay);
     });
     addEventListener("pagehide", () => this.save());
     addEventListener("beforeunload", (event) => {

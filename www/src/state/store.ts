@@ -1,5 +1,5 @@
 // One playground: its state, and the results that follow from it. The page has one, and so has each element.
-import { batch, computed, effect, type ReadonlySignal, signal } from "@preact/signals";
+import { batch, computed, effect, type ReadonlySignal, signal, untracked } from "@preact/signals";
 import type {
   Catalog,
   Changes,
@@ -12,6 +12,7 @@ import type {
   Timeline,
 } from "wavemir";
 import { Cancelled, Client, tool } from "../engine/engine.ts";
+import { unpackChanges } from "../engine/packed.ts";
 import type { Job, Progress, Queries } from "../engine/protocol.ts";
 import { optionsOf, type Selection, type State, settingsOf } from "./state.ts";
 
@@ -36,6 +37,10 @@ export interface Task {
 
 /** Work shorter than this shows no progress bar. */
 const QUIET_MS = 300;
+
+/** How long typing must pause before work starts on a whole text of this length, in milliseconds. */
+export const pauseFor = (length: number): number =>
+  length < 500_000 ? 0 : Math.min(1000, length / 2500);
 
 let catalogRequest: Promise<Catalog> | undefined;
 
@@ -81,12 +86,12 @@ export class Store {
       const abort = new AbortController();
       const makeJob = (isLog: boolean): Job => {
         const { texts, options } = request;
-        const job = jobs.get(request) ?? { texts, options, compare: isLog || texts.length > 1 };
+        const [known, compare] = [jobs.get(request), isLog || texts.length > 1];
+        const job = known?.compare === compare ? known : { texts, options, compare };
         jobs.set(request, job);
         return job;
       };
-      // Leaves the effect first, so that what the run reads does not become a dependency.
-      queueMicrotask(() => this.#refresh(request.texts[0] ?? "", makeJob, step, abort));
+      untracked(() => this.#refresh(request.texts[0] ?? "", makeJob, step, abort));
       return () => abort.abort();
     });
   }
@@ -202,18 +207,28 @@ export class Store {
     abort: AbortController,
   ): Promise<void> {
     const { signal } = abort;
-    if (signal.aborted) return;
     this.isBusy.value = true;
     try {
       const result = await this.track("Starting", abort, async (onProgress) => {
-        await this.#prepare(text, signal);
-        const job = makeJob(this.inspection.peek().isLog);
-        const focus = step < 0 ? this.result.peek()?.step : step;
+        // After a key press there is nothing to wait for, and the worker starts at once.
+        if (!this.#isReadyFor(text)) await this.#prepare(text, signal);
+        const last = this.state.peek().passes.length;
+        const focus = step < 0 ? (this.result.peek()?.step ?? last) : step;
         const options = { signal, onProgress, focus };
-        const report = await this.#client.query(job, "report", [], options);
+        // An edit hardly ever makes a log of a text, so the run need not wait to be told.
+        let job = makeJob(this.inspection.peek().isLog);
+        let report = await this.#client.query(job, "report", [], options);
+        await this.#inspect(text, signal);
+        const corrected = makeJob(this.inspection.peek().isLog);
+        if (corrected !== job) {
+          job = corrected;
+          report = await this.#client.query(job, "report", [], options);
+        }
         const [timeline] = report.timelines;
         const shown = timeline ? stepToShow(timeline, step, job.compare) : 0;
-        const changes = timeline && (await this.#client.query(job, "changes", [shown], options));
+        const changes =
+          timeline &&
+          unpackChanges(await this.#client.query(job, "_packedChanges", [shown], options));
         return { job, report, timeline, step: shown, changes };
       });
       batch(() => {
@@ -232,12 +247,20 @@ export class Store {
     }
   }
 
+  #isReadyFor(text: string): boolean {
+    return this.#inspected !== undefined && !this.#adoptRunLine && pauseFor(text.length) === 0;
+  }
+
   async #prepare(text: string, signal: AbortSignal): Promise<void> {
-    if (!this.catalog.peek()) await this.loadCatalog();
-    // A large text takes long enough to copy that it should wait for a pause in typing.
-    if (text.length > 200_000 && this.#inspected !== undefined && this.#inspected !== text) {
-      await new Promise((resolve) => setTimeout(resolve, 250));
+    await this.loadCatalog();
+    if (pauseFor(text.length) > 0 && this.#inspected !== undefined && this.#inspected !== text) {
+      await new Promise((resolve) => setTimeout(resolve, pauseFor(text.length)));
     }
+    if (signal.aborted) throw new Cancelled();
+    if (this.#inspected === undefined || this.#adoptRunLine) await this.#inspect(text, signal);
+  }
+
+  async #inspect(text: string, signal: AbortSignal): Promise<void> {
     if (this.#inspected === text) return;
     const inspection = await tool("inspect", [text], { signal });
     this.#inspected = text;

@@ -1,4 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
+import { useMemo } from "preact/hooks";
 import type { FlagChange, FlagKind, Place } from "wavemir";
 import type { Selection } from "../state/state.ts";
 import { type Token, tokenize } from "./tokens.ts";
@@ -45,7 +46,15 @@ interface Props {
 }
 
 /** One coloured line of MIR, with its flag changes marked on their operands. */
-export function Code({ text, marks = [], partner, register, column }: Props): JSX.Element {
+export function Code({ text, marks, partner, register, column }: Props): JSX.Element {
+  // After an edit most lines are as they were.
+  return useMemo(
+    () => coloured({ text, marks, partner, register, column }),
+    [text, marks, partner, register, column],
+  );
+}
+
+function coloured({ text, marks = [], partner, register, column }: Props): JSX.Element {
   const tokens = tokenize(text);
   const known =
     partner === undefined

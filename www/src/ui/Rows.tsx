@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
-import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { useId, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { useViewport } from "./hooks.ts";
 
 /** In pixels. The style sheet's `--row` must agree. */
@@ -76,9 +76,31 @@ export function Rows(props: Props): JSX.Element {
     if (row) props.onPick(Number(row.dataset.row), target);
   }
 
+  const draw = (index: number): JSX.Element => (
+    // biome-ignore lint/a11y/useFocusableInteractive: the list has the focus, and names its active row
+    <div
+      key={index}
+      id={`${id}-${index}`}
+      role="option"
+      class={`row ${props.rowClass?.(index) ?? ""}`}
+      aria-selected={index === current}
+      aria-posinset={index + 1}
+      aria-setsize={count}
+      data-row={index}
+    >
+      {props.row(index)}
+    </div>
+  );
+
   const end = Math.min(count, Math.ceil((top + height) / ROW_HEIGHT) + OVERSCAN);
   const first = Math.max(0, Math.min(end, Math.floor(top / ROW_HEIGHT)) - OVERSCAN);
-  const indices = Array.from({ length: end - first }, (_, offset) => first + offset);
+  // Scrolling leaves the props as they were, and Preact skips a row that it is given again.
+  const drawn = useMemo(() => ({ rows: new Map<number, JSX.Element>() }), [props]);
+  const rows = new Map<number, JSX.Element>();
+  for (let index = first; index < end; index++) {
+    rows.set(index, drawn.rows.get(index) ?? draw(index));
+  }
+  drawn.rows = rows;
   return (
     <div
       ref={ref}
@@ -99,21 +121,7 @@ export function Rows(props: Props): JSX.Element {
           width: props.width,
         }}
       >
-        {indices.map((index) => (
-          // biome-ignore lint/a11y/useFocusableInteractive: the list has the focus, and names its active row
-          <div
-            key={index}
-            id={`${id}-${index}`}
-            role="option"
-            class={`row ${props.rowClass?.(index) ?? ""}`}
-            aria-selected={index === current}
-            aria-posinset={index + 1}
-            aria-setsize={count}
-            data-row={index}
-          >
-            {props.row(index)}
-          </div>
-        ))}
+        <div class="rows-shown">{[...rows.values()]}</div>
       </div>
     </div>
   );

@@ -125,7 +125,10 @@ impl Wave {
         for lane in lanes_of(reach.lanes) {
             let value = world.sources[0].get(lane).field(0, bytes * 8);
             let (address, writer) = (reach.address(lane, offset), self.first_item + lane as u16);
-            world.memory.store(reach.space, address, bytes, value, writer).map_err(in_lane(lane))?;
+            world
+                .memory
+                .store(reach.space, address, bytes, value, writer)
+                .map_err(in_lane(lane))?;
             if value.undef != 0 {
                 world.report_undefined_store(site, value, lane);
             }
