@@ -7,7 +7,6 @@
 /**
  * Codes one bit with an adaptive probability. An encoder is given the bit; a decoder finds it.
  * @typedef {(model: Uint16Array, context: number, bit: number) => number} Coder
- * @typedef {Uint8Array | Uint16Array} Cells
  */
 
 const GUESSES = 8;
@@ -29,12 +28,16 @@ export function adapt(entry, bit) {
 }
 
 /**
- * Codes `cells`, or fills them if `code` decodes. `stride` is how many cells make a row, and
- * `beside` is a column with a cell for each of ours that was coded earlier and tells of them.
- * @type {(code: Coder, cells: Cells, stride: number, beside: Cells | undefined) => void}
+ * Codes `cells`, or fills them if `code` decodes. A cell has `width` bytes, `stride` cells make a
+ * row, and `beside` is a column with a cell for each of ours that was coded earlier and tells of them.
+ * Cells of either width come in one type of array, which keeps the compiled loop valid.
+ * @type {(code: Coder, cells: Uint16Array, width: number, stride: number, beside: Uint16Array | undefined) => void}
  */
-export function codeColumn(code, cells, stride, beside) {
-  const mask = cells instanceof Uint8Array ? 0xff : 0xffff;
+export function codeColumn(code, cells, width, stride, beside) {
+  const mask = (1 << (8 * width)) - 1;
+  const others = beside ?? cells.map((_, at) => at % stride);
+  const [otherWeight, olderWeight] = beside ? [1, 0] : [0, 1];
+  const back = stride > 1 ? 1 : 2;
   const hits = new Uint16Array(8 << GUESSES).fill(0x8000);
   const literals = new Uint16Array(4096).fill(0x8000);
   const seen = new Uint16Array(5 << HASH_BITS);
@@ -43,13 +46,13 @@ export function codeColumn(code, cells, stride, beside) {
   let [highest, steps, stepsBefore, history, echo] = [0, 0, 0, 0, 0];
   for (let at = 0; at < cells.length; at++) {
     const last = at < stride ? 0 : (cells[at - stride] ?? 0);
-    const older = at < 2 ? 0 : (cells[at - (stride > 1 ? 1 : 2)] ?? 0);
-    const other = beside ? (beside[at] ?? 0) : at % stride;
-    const otherStep = beside && at > 0 ? other - (beside[at - 1] ?? 0) : other;
+    const older = at < 2 ? 0 : (cells[at - back] ?? 0);
+    const other = others[at] ?? 0;
+    const otherStep = at > 0 ? other - otherWeight * (others[at - 1] ?? 0) : other;
     const short = mix(mix(steps & 0xffff, stepsBefore & 0xff), otherStep);
     slots[0] = mix(mix(last, older), other) >>> 16;
     slots[1] = (1 << HASH_BITS) + (mix(last, other) >>> 16);
-    slots[2] = (2 << HASH_BITS) + (mix(beside ? 0 : older, other) >>> 16);
+    slots[2] = (2 << HASH_BITS) + (mix(olderWeight * older, other) >>> 16);
     slots[3] = (3 << HASH_BITS) + (mix(short, steps) >>> 16);
     slots[4] = (4 << HASH_BITS) + (mix(steps & 0xff, otherStep) >>> 16);
     guesses[0] =
@@ -131,12 +134,12 @@ export function unpackTables(memory, { address, length, tables }) {
     model[context] = adapt(entry, bit);
     return bit;
   };
-  /** @type {Cells[]} */
+  /** @type {Uint16Array[]} */
   const columns = [];
   for (const { address, count, width, stride, beside } of tables) {
-    const cells = width === 1 ? new Uint8Array(count) : new Uint16Array(count);
-    codeColumn(decode, cells, stride, columns[beside ?? -1]);
-    memory.set(new Uint8Array(cells.buffer), address);
+    const cells = new Uint16Array(count);
+    codeColumn(decode, cells, width, stride, columns[beside ?? -1]);
+    memory.set(width === 1 ? cells : new Uint8Array(cells.buffer), address);
     columns.push(cells);
   }
 }

@@ -3,6 +3,8 @@
 
 #![no_main]
 
+mod words;
+
 use wavemir_mir::parse::{TargetChoice, parse};
 use wavemir_mir::{Diagnostic, print};
 use wavemir_passes::{Context, find, pipeline};
@@ -32,4 +34,15 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     print::module(&parsed.module, print::Options::default());
     let _ = wavemir_encode::assembly(&parsed.module.functions, true);
     let _ = wavemir_encode::object(&parsed.module.functions);
+});
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    let text = std::str::from_utf8(&data[..size]).ok();
+    match text.and_then(|text| words::mutate(text, seed)).filter(|new| new.len() <= max_size) {
+        Some(new) => {
+            data[..new.len()].copy_from_slice(new.as_bytes());
+            new.len()
+        }
+        None => libfuzzer_sys::fuzzer_mutate(data, size, max_size),
+    }
 });

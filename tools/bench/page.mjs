@@ -9,6 +9,8 @@ import { launch, quantile } from "./chromium.mjs";
 /** @typedef {import("@playwright/test").Page} Page */
 
 const PRESSES = 41;
+/** The page uses the time before the first key press to warm the wasm up. */
+const READING_MS = 2000;
 const TYPING_GAP_MS = 80;
 const LONG_FILE = 100_000;
 const PATIENCE_MS = 120_000;
@@ -66,6 +68,7 @@ async function open(size, step) {
   const link = `#v1.${deflateSync(state).toString("base64url")}`;
   await page.goto(`${server.resolvedUrls?.local[0]}${link}`);
   await page.locator(`[data-step="${passes.length}"] .state.ok`).waitFor({ state: "attached" });
+  await page.waitForTimeout(READING_MS);
   await page.getByRole("textbox", { name: "MIR" }).press("ControlOrMeta+End");
   return page;
 }

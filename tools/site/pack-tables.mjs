@@ -100,7 +100,7 @@ function overwrite(address, content) {
 
 const original = Buffer.from(image());
 const { code, bytes } = encoder();
-/** @type {import("../../pkg/tables.js").Cells[]} */
+/** @type {Uint16Array[]} */
 const columns = [];
 const tables = TABLES.map(([name, width, stride, besideName]) => {
   const file = new Uint8Array(
@@ -110,8 +110,8 @@ const tables = TABLES.map(([name, width, stride, besideName]) => {
   assert(address >= 0, `the module has no table ${name}`);
   const beside =
     besideName === undefined ? undefined : TABLES.findIndex(([other]) => other === besideName);
-  const cells = width === 1 ? file : new Uint16Array(file.buffer);
-  codeColumn(code, cells, stride, columns[beside ?? -1]);
+  const cells = width === 1 ? Uint16Array.from(file) : new Uint16Array(file.buffer);
+  codeColumn(code, cells, width, stride, columns[beside ?? -1]);
   columns.push(cells);
   overwrite(address, new Uint8Array(file.length));
   return { address, count: cells.length, width, stride, beside };

@@ -10,6 +10,7 @@ import { openExample } from "./state/examples.ts";
 import { Keeper } from "./state/keeper.ts";
 import { DEFAULT_STATE, VIEWS } from "./state/state.ts";
 import { Store } from "./state/store.ts";
+import { warmUpWhenIdle } from "./state/warm-up.ts";
 import { Segmented, Splitter, Status } from "./ui/controls.tsx";
 import { mount } from "./ui/mount.tsx";
 import { restoreTheme } from "./ui/theme.ts";
@@ -97,6 +98,7 @@ async function start(host: HTMLElement): Promise<void> {
       (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault(),
     );
   }
+  warmUpWhenIdle(store);
   if (import.meta.env.PROD) cacheAfterFirstResult(store);
 }
 

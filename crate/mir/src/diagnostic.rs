@@ -171,6 +171,9 @@ impl Diagnostic {
     }
 }
 
+/// The fuzzer would otherwise spend its time on comparing misspelt words with every name.
+pub(crate) const MAX_CANDIDATES: usize = if cfg!(fuzzing) { 32 } else { usize::MAX };
+
 /// Up to three candidates that differ least from `word`, and little enough to be what was meant.
 pub fn nearest_names<'a>(
     word: &str,
@@ -191,6 +194,7 @@ pub fn nearest_names<'a>(
         name.bytes().filter(|&byte| is_foreign(byte)).take(limit + 1).count()
     };
     let mut near: Vec<(usize, &str)> = candidates
+        .take(MAX_CANDIDATES)
         .filter(|name| word.len() <= LONGEST_NAME && name.len().abs_diff(word.len()) <= limit)
         .filter(|name| foreign_bytes(name) <= limit)
         .map(|name| (strsim::osa_distance(&lower, &name.to_ascii_lowercase()), name))

@@ -15,6 +15,7 @@ mod ids;
 mod inst;
 pub mod ir;
 mod journal;
+pub mod line;
 mod memory;
 mod operand;
 pub mod parse;

@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
 
-use wavemir_mir::{Module, print};
+use wavemir_mir::{Module, line, print};
 
+use crate::Options;
 use crate::input::Input;
 use crate::report::Commands;
-use crate::{Options, line};
 
 /// Quotes a word for a POSIX shell, and so for lit, if it needs it.
 fn quoted(word: &str) -> String {

@@ -20,7 +20,6 @@ mod driver;
 mod editor;
 mod export;
 mod input;
-mod line;
 mod locate;
 mod options;
 mod plan;

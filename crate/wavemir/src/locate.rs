@@ -1,8 +1,7 @@
 //! Finds the place of a diagnostic in the text that a function was read from or printed to.
 
-use wavemir_mir::parse::text::inst_spans;
 use wavemir_mir::print::Spans;
-use wavemir_mir::{Function, Place, Span};
+use wavemir_mir::{Function, Place, Span, line};
 
 #[derive(Clone, Copy)]
 pub struct Locator<'a> {
@@ -26,12 +25,11 @@ impl Locator<'_> {
             }
             Place::Inst(inst) => inst_span(inst)?,
             Place::Operand(inst, index) => {
-                let line = inst_span(inst)?;
-                let within = |part: &Span| Span {
-                    start: line.start + part.start,
-                    end: line.start + part.end,
-                };
-                inst_spans(&self.text[line.range()]).operands.get(index).map_or(line, within)
+                let whole = inst_span(inst)?;
+                let (start, parts) =
+                    (whole.start as usize, line::instruction(&self.text[whole.range()]));
+                let operand = parts.as_ref().and_then(|parts| parts.operands.get(index));
+                operand.map_or(whole, |it| Span::new(start + it.span.start, start + it.span.end))
             }
         };
         (!span.is_empty()).then_some(span)

@@ -5,7 +5,7 @@ import workerPath from "./worker.ts?worker&url";
 
 /** A call that says nothing for this long is taken to hang. */
 const SILENCE_LIMIT_MS = 60_000;
-/** Waiting out a call that nobody wants any more is cheaper than a new worker, up to here. */
+/** Waiting out a call that nobody wants any more is cheaper than a new worker, if it takes this long in all. */
 const PATIENCE_MS = 400;
 
 /** The user stopped a call, or a newer one took its place. */
@@ -25,6 +25,7 @@ interface Call extends CallOptions {
 let worker: Worker | undefined;
 let compiled: WebAssembly.Module | undefined;
 let running: Call | undefined;
+let startedAt = 0;
 let watchdog: ReturnType<typeof setTimeout> | undefined;
 /** Whether the worker has answered yet. Until then it is downloading, which a restart would undo. */
 let warm = false;
@@ -60,7 +61,7 @@ const watchForSilence = (): void =>
 
 function receive(reply: Reply): void {
   warm = true;
-  if (reply.kind === "compiled") compiled = reply.module;
+  if (reply.kind === "compiled") [compiled, startedAt] = [reply.module, performance.now()];
   else if (reply.kind === "value") finish((call) => call.resolve(reply.value));
   else if (reply.kind === "error" && reply.trapped) abandon(new Error(reply.message));
   else if (reply.kind === "error") finish((call) => call.reject(new Error(reply.message)));
@@ -92,6 +93,7 @@ function next(): void {
   }
   if (!running) return;
   try {
+    startedAt = performance.now();
     worker ??= spawn();
     worker.postMessage(running.request());
     watchForSilence();
@@ -106,7 +108,8 @@ function send<T>(request: () => Request, options: CallOptions): Promise<T> {
     if (options.signal?.aborted) return reject(new Cancelled());
     options.signal?.addEventListener("abort", () => {
       reject(new Cancelled());
-      if (running === call && warm) watch(PATIENCE_MS, new Cancelled());
+      if (running === call && warm)
+        watch(startedAt + PATIENCE_MS - performance.now(), new Cancelled());
     });
     waiting.push(call);
     if (!running) next();

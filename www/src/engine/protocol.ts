@@ -1,6 +1,6 @@
 import type * as wavemir from "wavemir";
 import type { Goal, Options, Session } from "wavemir";
-import type { PackedChanges } from "./packed.ts";
+import type { Overview } from "./overview.ts";
 
 /** Everything that decides a result. One text is run; a log or two texts are compared. */
 export interface Job {
@@ -24,7 +24,7 @@ export interface Tools {
 
 /** Calls on the session that a job opened. */
 export interface Queries extends Omit<Session, "free" | typeof Symbol.dispose> {
-  _packedChanges: (step: number) => PackedChanges;
+  overview: (step: number) => Overview;
 }
 
 export type Request =

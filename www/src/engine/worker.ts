@@ -5,13 +5,21 @@ import init, {
   complete,
   decode,
   hover,
+  type Inspection,
   inspect,
   reduce,
   Session,
 } from "wavemir";
+import { overviewOf } from "./overview.ts";
 import type { Job, Reply, Request, Tools } from "./protocol.ts";
 
-const sessions = new Map<number, Session>();
+interface Open {
+  session: Session;
+  isComparison: boolean;
+  inspection: Inspection;
+}
+
+const sessions = new Map<number, Open>();
 let ready: Promise<unknown> | undefined;
 
 const reply = (message: Reply): void => postMessage(message);
@@ -43,7 +51,7 @@ async function start(wasm: string | WebAssembly.Module): Promise<void> {
 }
 
 function close(client: number): void {
-  sessions.get(client)?.free();
+  sessions.get(client)?.session.free();
   sessions.delete(client);
 }
 
@@ -52,15 +60,19 @@ function open(client: number, { texts, compare, options }: Job, focus: number | 
   const session = compare
     ? Session.compare(texts, options, progress)
     : new Session(texts[0] ?? "", options, focus, progress);
-  sessions.set(client, session);
+  sessions.set(client, { session, isComparison: compare, inspection: inspect(texts[0] ?? "") });
 }
 
 function answer(request: Extract<Request, { kind: "tool" | "query" }>): unknown {
   if (request.kind === "tool") return Reflect.apply(tools[request.method], tools, request.args);
   if (request.job) open(request.client, request.job, request.focus);
-  const session = sessions.get(request.client);
-  if (!session) throw new Error("there is no result to ask about");
-  return Reflect.apply(Reflect.get(session, request.method), session, request.args);
+  const found = sessions.get(request.client);
+  if (!found) throw new Error("there is no result to ask about");
+  const { session, isComparison, inspection } = found;
+  if (request.method !== "overview") {
+    return Reflect.apply(session[request.method], session, request.args);
+  }
+  return { ...overviewOf(session, Number(request.args[0]), isComparison), inspection };
 }
 
 addEventListener("message", async ({ data: request }: MessageEvent<Request>) => {

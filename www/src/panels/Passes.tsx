@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Catalog, Step, StepState } from "wavemir";
 import type { Store } from "../state/store.ts";
+import { Memo } from "../ui/controls.tsx";
 import { useStore } from "../ui/hooks.ts";
 
 const STATES: Record<StepState, [symbol: string, words: string]> = {
@@ -75,7 +76,6 @@ export function Passes(): JSX.Element {
     const isEditable = index > 0 && !isComparison;
     return (
       <li
-        key={index}
         class={index === shown ? "current" : ""}
         draggable={isEditable}
         onDragStart={(event) =>
@@ -159,7 +159,21 @@ export function Passes(): JSX.Element {
         <ol ref={list} aria-label="Timeline">
           {names.map(
             (name, index) =>
-              matches(name) && (showQuiet || query || !isQuiet(index)) && row(name, index),
+              matches(name) &&
+              (showQuiet || query || !isQuiet(index)) && (
+                <Memo
+                  key={index}
+                  inputs={[
+                    name,
+                    index === shown,
+                    JSON.stringify(steps[index]),
+                    passes,
+                    isComparison,
+                    catalog,
+                  ]}
+                  draw={() => row(name, index)}
+                />
+              ),
           )}
         </ol>
         {quiet > 0 && (

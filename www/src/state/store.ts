@@ -215,21 +215,22 @@ export class Store {
         const last = this.state.peek().passes.length;
         const focus = step < 0 ? (this.result.peek()?.step ?? last) : step;
         const options = { signal, onProgress, focus };
+        const ask = (job: Job) => this.#client.query(job, "overview", [step], options);
         // An edit hardly ever makes a log of a text, so the run need not wait to be told.
-        let job = makeJob(this.inspection.peek().isLog);
-        let report = await this.#client.query(job, "report", [], options);
-        await this.#inspect(text, signal);
-        const corrected = makeJob(this.inspection.peek().isLog);
-        if (corrected !== job) {
-          job = corrected;
-          report = await this.#client.query(job, "report", [], options);
-        }
+        const guessed = makeJob(this.inspection.peek().isLog);
+        let overview = await ask(guessed);
+        this.#learn(text, overview.inspection);
+        const job = makeJob(overview.inspection.isLog);
+        if (job !== guessed) overview = await ask(job);
+        const { report, changes } = overview;
         const [timeline] = report.timelines;
-        const shown = timeline ? stepToShow(timeline, step, job.compare) : 0;
-        const changes =
-          timeline &&
-          unpackChanges(await this.#client.query(job, "_packedChanges", [shown], options));
-        return { job, report, timeline, step: shown, changes };
+        return {
+          job,
+          report,
+          timeline,
+          step: overview.step,
+          changes: changes && unpackChanges(changes),
+        };
       });
       batch(() => {
         if (result.job !== this.result.peek()?.job) this.finding.value = undefined;
@@ -257,36 +258,23 @@ export class Store {
       await new Promise((resolve) => setTimeout(resolve, pauseFor(text.length)));
     }
     if (signal.aborted) throw new Cancelled();
-    if (this.#inspected === undefined || this.#adoptRunLine) await this.#inspect(text, signal);
-  }
-
-  async #inspect(text: string, signal: AbortSignal): Promise<void> {
-    if (this.#inspected === text) return;
+    if (this.#inspected !== undefined && !this.#adoptRunLine) return;
     const inspection = await tool("inspect", [text], { signal });
-    this.#inspected = text;
-    if (JSON.stringify(inspection) !== JSON.stringify(this.inspection.peek())) {
-      this.inspection.value = inspection;
-    }
+    this.#learn(text, inspection);
     const adopt = this.#adoptRunLine;
     this.#adoptRunLine = false;
     const { runLines } = inspection;
     const best = runLines.find((line) => line.ignored.length === 0) ?? runLines[0];
     if (adopt && best) this.set({ ...settingsOf(best.options), ...this.#overrides });
   }
+
+  #learn(text: string, inspection: Inspection): void {
+    this.#inspected = text;
+    if (JSON.stringify(inspection) !== JSON.stringify(this.inspection.peek())) {
+      this.inspection.value = inspection;
+    }
+  }
 }
 
 export const messageOf = (error: unknown): string =>
   error instanceof Error ? error.message : String(error);
-
-/** The step asked for; else the one that failed; else the last that did something (in a log, the first). */
-function stepToShow({ steps }: Timeline, wanted: number, isComparison: boolean): number {
-  const lastRun = Math.max(
-    0,
-    steps.findLastIndex((step) => step.state !== "skipped"),
-  );
-  if (wanted >= 0) return Math.min(wanted, lastRun);
-  const failed = steps.findIndex((step) => step.state === "error");
-  if (failed >= 0 && !isComparison) return failed;
-  const changed = steps.flatMap((step, index) => (step.edits > 0 ? [index] : []));
-  return changed.at(isComparison ? 0 : -1) ?? lastRun;
-}

@@ -1,11 +1,13 @@
 //! Reads one instruction.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 use wavemir_isa::{Opcode, Trait, reg};
 
 use super::reader::{READING, Reader, Result};
 use super::text::TRAILERS;
-use crate::{At, BlockId, Diagnostic, InstFlags, InstId, Operand, Span, Symbol};
+use crate::{At, BlockId, Diagnostic, InstFlags, InstId, Operand, Span, Symbol, line};
 
 /// Ties hold an operand's index in 16 bits.
 const MAX_OPERANDS: usize = 60_000;
@@ -123,13 +125,19 @@ impl Reader<'_, '_> {
         let missing: Vec<String> = missing
             .map(|(reg, is_def)| format!("implicit{} ${reg}", if is_def { "-def" } else { "" }))
             .collect();
-        let (missing, parts) =
-            (missing.join(", "), super::text::inst_spans(&self.text[inst.range()]));
-        let last = parts.operands.last().filter(|last| last.start > parts.opcode.start);
-        let (end, separator) = last.map_or((parts.opcode.end, " "), |last| (last.end, ", "));
-        let at = Span { start: inst.start + end, end: inst.start + end };
-        let place =
-            Span { start: inst.start + parts.opcode.start, end: inst.start + parts.opcode.end };
+        let (missing, text) = (missing.join(", "), &self.text[inst.range()]);
+        let parts = line::instruction(text);
+        let name = parts.as_ref().map_or(0..text.len(), |parts| parts.opcode.clone());
+        let is_input = |span: &&Range<usize>| {
+            span.start > name.start
+                && !TRAILERS.iter().any(|word| text[span.start..].starts_with(word))
+        };
+        let last =
+            parts.iter().flat_map(|parts| &parts.operands).map(|it| &it.span).rfind(is_input);
+        let (end, separator) = last.map_or((name.end, " "), |last| (last.end, ", "));
+        let start = inst.start as usize;
+        let (at, place) =
+            (Span::new(start + end, start + end), Span::new(start + name.start, start + name.end));
         Err(Diagnostic::error(
             "missing-implicit-operand",
             place,

@@ -8,7 +8,7 @@ mod memory;
 mod names;
 mod operand;
 mod reader;
-pub mod text;
+pub(crate) mod text;
 pub(crate) mod yaml;
 
 use std::sync::Arc;

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use wavemir_isa::{Opcode, PhysReg, RegClass, RegFile, SubReg};
 
+use crate::diagnostic::MAX_CANDIDATES;
 use crate::{Bank, Diagnostic, RegKind, Span};
 
 /// A file uses few names many times, so each is searched for once.
@@ -94,6 +95,7 @@ pub fn unknown_register(name: &str, span: Span) -> Diagnostic {
             .with_help(help);
     }
     let names: Vec<_> = PhysReg::all()
+        .take(MAX_CANDIDATES)
         .filter(|reg| matches!(reg.units().len(), 2 | 4) || reg.index() < 64)
         .map(PhysReg::name)
         .collect();

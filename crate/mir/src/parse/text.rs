@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use crate::Span;
-
 /// The keywords that may follow the operands of an instruction.
 pub(super) const TRAILERS: [&str; 9] = [
     "pre-instr-symbol",
@@ -61,37 +59,4 @@ pub fn unquote(name: &str) -> Cow<'_, str> {
     }
     bytes.extend(rest.bytes());
     String::from_utf8_lossy(&bytes).into_owned().into()
-}
-
-/// The parts of the text of one instruction, as offsets into that text.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct InstSpans {
-    pub opcode: Span,
-    /// In the order written, each with its flags.
-    pub operands: Vec<Span>,
-}
-
-/// Finds the opcode and operands in an instruction as it was read or printed.
-pub fn inst_spans(line: &str) -> InstSpans {
-    let line =
-        &line[..find_outside_brackets(line, |byte| b";{\n".contains(&byte)).unwrap_or(line.len())];
-    let line = line.split(" :: ").next().unwrap_or(line);
-    let span = |part: &str| {
-        let start = part.as_ptr().addr() - line.as_ptr().addr();
-        Span::new(start, start + part.len())
-    };
-    let (defs, rest) = match find_outside_brackets(line, |byte| byte == b'=') {
-        Some(equals) => (&line[..equals], &line[equals + 1..]),
-        None => (&line[..0], line),
-    };
-    let opcode = rest
-        .split_whitespace()
-        .find(|word| !crate::InstFlags::KEYWORDS.contains(word))
-        .unwrap_or(rest);
-    let uses = &line[span(opcode).range().end..];
-    let parts =
-        split_outside_brackets(defs, b',').chain(split_outside_brackets(uses, b',')).map(str::trim);
-    let operands = parts
-        .filter(|part| !part.is_empty() && !TRAILERS.iter().any(|word| part.starts_with(word)));
-    InstSpans { opcode: span(opcode), operands: operands.map(span).collect() }
 }

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use wavemir_mir::line::Flags;
 
 use super::frame::{Frame, Links, OperandFacts};
-use crate::line::Flags;
 use crate::report::{FlagAction, FlagKind};
 
 /// A flag change, by the operands' indices in their frames.

@@ -4,8 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use rustc_hash::FxHasher;
-
-use crate::line::Flags;
+use wavemir_mir::line::Flags;
 
 /// Instructions in layout order, and all their operands in one list.
 #[derive(Clone, Default)]

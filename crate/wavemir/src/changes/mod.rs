@@ -17,8 +17,8 @@ pub use reasons::Journal;
 pub use rows::longest_ordered;
 
 use wavemir_mir::Sort;
+use wavemir_mir::line::{self, InstText};
 
-use crate::line::{self, InstText};
 use crate::report::{Changes, FlagAction, FlagChange, FlagKind, Listing, Place};
 
 /// The step from one frame to the next.

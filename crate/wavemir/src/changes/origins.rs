@@ -4,10 +4,10 @@ use std::hash::{Hash, Hasher};
 use std::iter::successors;
 
 use rustc_hash::{FxHashMap, FxHasher};
+use wavemir_mir::line::Flags;
 use wavemir_mir::{Function, InstId, Operand, OperandId, Reg, RegFlags, SideTable, Value};
 
 use super::{Frame, InstFacts, Links, OperandFacts, Register};
-use crate::line::Flags;
 
 /// A frame, with the id of each of its instructions and operands.
 #[derive(Clone, Default)]

@@ -1,9 +1,9 @@
 //! Reads a function's body as text, into a frame and the keys by which its instructions are matched.
 
 use rustc_hash::FxHashMap;
+use wavemir_mir::line::{self, Flags, InstText};
 
 use crate::changes::{InstFacts, OperandFacts, Register, Side, digest};
-use crate::line::{self, Flags, InstText};
 
 /// Hashes of an instruction, from the most particular to the most general.
 #[derive(Clone, Copy)]

@@ -6,10 +6,10 @@ use std::ops::Range;
 
 use wavemir_isa::{Gpu, Opcode, OperandType, PhysReg, RegClass, SubReg, Target, Trait};
 use wavemir_mir::Sort;
+use wavemir_mir::line::{self, Flags, InstText, offset_in};
 
 use crate::changes::utf16_length;
 use crate::input::byte_at;
-use crate::line::{self, Flags, InstText, offset_in};
 use crate::report::{Choice, Completions, Hover};
 
 /// More choices than these mean that more must be typed.

@@ -6,9 +6,9 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavemir_isa::RegClass;
 use wavemir_mir::Sort;
+use wavemir_mir::line::{self, offset_in};
 
 use super::rewrite::Rewrite;
-use crate::line::{self, offset_in};
 
 const START: &str = "# Machine code for function ";
 const END: &str = "# End machine code for function ";

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::line::{self, offset_in};
+use wavemir_mir::line::{self, offset_in};
 
 pub struct Foreign {
     pub code: &'static str,

@@ -1,7 +1,8 @@
 //! Supplies the YAML that a bare body lacks, and mends indentation that was lost or added.
 
+use wavemir_mir::line::{self, indentation};
+
 use super::rewrite::Rewrite;
-use crate::line::{self, indentation};
 
 /// The name of a function that the input gives no name.
 pub const UNNAMED: &str = "main";

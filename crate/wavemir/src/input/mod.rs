@@ -25,10 +25,10 @@ use positions::Positions;
 pub use positions::byte_at;
 use rewrite::{Rewrite, SourceMap};
 pub use run_lines::inspect;
+use wavemir_mir::line::offset_in;
 use wavemir_mir::parse::{MAX_INPUT_BYTES, Parsed, TargetChoice, parse};
 use wavemir_mir::{Diagnostic, Module, Span};
 
-use crate::line::offset_in;
 use crate::report;
 
 /// As [`decode`], without a copy of what is UTF-8 already.

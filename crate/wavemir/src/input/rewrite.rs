@@ -1,6 +1,6 @@
 //! Builds a text from pieces of another, and remembers where each piece came from.
 
-use crate::line::offset_in;
+use wavemir_mir::line::offset_in;
 
 /// Maps offsets in a rewritten text to offsets in its source.
 #[derive(Clone, Debug, Default)]

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use wavemir_isa::Generation;
+use wavemir_mir::line::{self, offset_in};
 
 use super::rewrite::Rewrite;
-use crate::line::{self, offset_in};
 
 /// A counter's name, and the runs of bits that hold it, as their lowest bit and their width.
 type Counter = (&'static str, &'static [(u32, u32)]);

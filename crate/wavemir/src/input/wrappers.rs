@@ -1,7 +1,8 @@
 //! Takes MIR out of the Markdown, quotation or diff that it was copied with.
 
+use wavemir_mir::line;
+
 use super::rewrite::Rewrite;
-use crate::line;
 
 /// Keeps the first fenced block that holds an instruction.
 pub fn unfence<'a>(text: &'a str, notes: &mut Vec<String>) -> Option<Rewrite<'a>> {

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::line::{self, Flags};
+use wavemir_mir::line::{self, Flags};
 
 pub type Lines = Vec<String>;
 

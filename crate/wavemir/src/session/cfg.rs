@@ -1,10 +1,11 @@
 //! The view of the control-flow graph.
 
 use rustc_hash::FxHashMap;
+use wavemir_mir::line;
 
 use super::Session;
+use crate::Error;
 use crate::report::{Cfg, CfgBlock};
-use crate::{Error, line};
 
 impl Session {
     /// The blocks of the function after a step, with their lines in its listing.

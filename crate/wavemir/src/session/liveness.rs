@@ -7,12 +7,12 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use wavemir_isa::{LaneMask, PhysReg, RegFile, SubReg, UNIT_COUNT, reg};
-use wavemir_mir::{BlockId, Function, Operand, Reg, SideTable, VReg, print};
+use wavemir_mir::{BlockId, Function, Operand, Reg, SideTable, VReg, line, print};
 
 use super::Session;
+use crate::Error;
 use crate::changes::Side;
 use crate::report::{LiveRange, Liveness};
-use crate::{Error, line};
 
 impl Session {
     /// Where each register holds a value after a step, and how many do after each line.

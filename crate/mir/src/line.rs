@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use wavemir_mir::RegFlags;
+use crate::RegFlags;
 
 bitflags::bitflags! {
     /// The words that can precede a register.
