@@ -33,7 +33,7 @@ for_wasm() {
     remap+="--remap-path-prefix=$folder=crates"$'\x1f'
   done
   # At opt-level z, LLVM would not inline even accessors: 4% more bytes buy half as much speed again.
-  local inline=-Cllvm-args=-inline-threshold=35
+  local inline=-Cllvm-args=-inline-threshold=30
   PATH="$WASM_PATH$PATH" CARGO_TARGET_DIR="$PWD/target/wasm" CARGO_ENCODED_RUSTFLAGS="$remap$inline" "$@"
 }
 

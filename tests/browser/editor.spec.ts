@@ -1,4 +1,4 @@
-import { expect, input, test } from "./fixtures.ts";
+import { expect, input, kernel, test } from "./fixtures.ts";
 
 test("opcodes, classes and registers are completed", async ({ app, page }) => {
   await app.open({ text: "" });
@@ -158,4 +158,34 @@ test("with 100,000 lines, only the rows on show exist", async ({ app, page }) =>
   await page.getByRole("listbox", { name: "Changes" }).press("End");
   await expect(app.view.getByRole("option", { selected: true })).toContainText("killed %99999");
   expect(await page.locator(".row, .cm-line").count()).toBeLessThan(400);
+});
+
+test("a key press is answered even if the idle page's warm-up run hangs", async ({ app, page }) => {
+  await app.open({ text: kernel("fir"), passes: [] });
+  const worker = page.workers()[0];
+  const hanging = worker.waitForEvent("console");
+  await worker.evaluate(() => {
+    let isShown = false;
+    const send = postMessage;
+    self.postMessage = (message) => {
+      if (isShown) console.log("warming up");
+      while (isShown);
+      isShown = message.value?.report?.timelines[0].steps.length === 2;
+      send(message);
+    };
+  });
+  await page.getByRole("checkbox", { name: "livevars" }).click();
+  await hanging;
+  await app.editor.press("ControlOrMeta+End");
+  await page.keyboard.insertText("]");
+  await expect(app.findings.first()).toContainText("error");
+});
+
+test("typing recolours its own line and keeps the others", async ({ app, page }) => {
+  await app.open({ text: "S_NOP 0, implicit $vgpr0\nS_ENDPGM 0, implicit " });
+  await app.editor.press("ControlOrMeta+End");
+  await page.keyboard.type("killed $sgpr4");
+  await expect(app.editor.locator(".t-killed")).toHaveText(["killed"]);
+  await expect(app.editor.locator(".t-register")).toHaveText(["$vgpr0", "$sgpr4"]);
+  await expect(app.view).toContainText("implicit killed $sgpr4");
 });

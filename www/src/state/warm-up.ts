@@ -7,19 +7,20 @@ import type { Result, Store } from "./store.ts";
 const IDLE_MS = 300;
 /** How much work each list of passes gets. */
 const BUDGET_MS = 1000;
-/** A longer text warms the wasm up by itself, and a key press would have to wait for its run. */
-const LONGEST_TEXT = 100_000;
+/** A shorter text is quick anyway. A longer one warms the wasm up by itself. */
+const [SHORTEST_TEXT, LONGEST_TEXT] = [5000, 100_000];
 
 export function warmUpWhenIdle(store: Store): void {
   const client = new Client();
   let [passes, spent] = ["", 0];
 
-  async function rerun({ job, step }: Result, isIdle: () => boolean): Promise<void> {
-    if (job.compare || (job.texts[0]?.length ?? 0) > LONGEST_TEXT) return;
+  async function rerun({ job, step }: Result, signal: AbortSignal): Promise<void> {
+    const length = job.texts[0]?.length ?? 0;
+    if (job.compare || length < SHORTEST_TEXT || length > LONGEST_TEXT) return;
     if (passes !== String(job.options.passes)) [passes, spent] = [String(job.options.passes), 0];
-    while (spent < BUDGET_MS && isIdle()) {
+    while (spent < BUDGET_MS) {
       const start = performance.now();
-      await client.query({ ...job }, "overview", [step], { focus: step });
+      await client.query({ ...job }, "overview", [step], { focus: step, signal });
       spent += performance.now() - start;
     }
     client.close();
@@ -28,11 +29,11 @@ export function warmUpWhenIdle(store: Store): void {
   effect(() => {
     const result = store.result.value;
     if (!result || store.isBusy.value || store.failure.value) return;
-    let isIdle = true;
+    const abort = new AbortController();
     // What goes wrong here would go wrong in a real run too, and is shown then.
-    const timer = setTimeout(() => rerun(result, () => isIdle).catch(() => {}), IDLE_MS);
+    const timer = setTimeout(() => rerun(result, abort.signal).catch(() => {}), IDLE_MS);
     return () => {
-      isIdle = false;
+      abort.abort();
       clearTimeout(timer);
     };
   });
