@@ -21,7 +21,11 @@ pub(super) struct Reader<'a, 'r> {
     pub blocks: FxHashMap<u32, BlockId>,
     /// By whether the object is fixed, and its number.
     pub objects: FxHashMap<(bool, u32), FrameIndex>,
-    numbered: FxHashMap<u32, VReg>,
+    /// Registers by their number. A list spares the cache, and its limit keeps a gap in the
+    /// numbers from costing more memory than the text does.
+    dense: Vec<Option<VReg>>,
+    dense_limit: usize,
+    sparse: FxHashMap<u32, VReg>,
     named: FxHashMap<&'a str, VReg>,
     /// Where each virtual register is first mentioned, and whether its class is known yet.
     mentions: Vec<(Span, bool)>,
@@ -42,7 +46,9 @@ impl<'a, 'r> Reader<'a, 'r> {
             diagnostics,
             blocks: FxHashMap::default(),
             objects: FxHashMap::default(),
-            numbered: FxHashMap::default(),
+            dense: Vec::new(),
+            dense_limit: 0,
+            sparse: FxHashMap::default(),
             named: FxHashMap::default(),
             mentions: Vec::new(),
         }
@@ -50,6 +56,7 @@ impl<'a, 'r> Reader<'a, 'r> {
 
     pub fn read(mut self, entries: &[Entry<'a>]) {
         let before = self.diagnostics.len();
+        self.dense_limit = entries.iter().map(|entry| entry.value.range().len() / 4).sum();
         self.read_header(entries);
         if let Some(body) = entries.iter().find(|entry| entry.key.text == "body") {
             self.read_body(body.value);
@@ -68,18 +75,23 @@ impl<'a, 'r> Reader<'a, 'r> {
     /// The register that `%name` stands for. Registers are numbered by first mention.
     pub fn vreg(&mut self, name: &'a str, span: Span) -> Result<VReg> {
         let fresh = VReg::from_index(self.mentions.len());
+        let wrong = |_| Diagnostic::error("limit", span, "a register number must be below 2^32");
         let is_numbered = name.starts_with(|c: char| c.is_ascii_digit());
-        let reg = if is_numbered {
-            let wrong =
-                |_| Diagnostic::error("limit", span, "a register number must be below 2^32");
-            *self.numbered.entry(name.parse().map_err(wrong)?).or_insert(fresh)
-        } else {
-            *self.named.entry(name).or_insert(fresh)
+        let number = is_numbered.then(|| name.parse::<u32>().map_err(wrong)).transpose()?;
+        let reg = match number {
+            Some(number) if (number as usize) < self.dense_limit => {
+                if number as usize >= self.dense.len() {
+                    self.dense.resize(number as usize + 1, None);
+                }
+                *self.dense[number as usize].get_or_insert(fresh)
+            }
+            Some(number) => *self.sparse.entry(number).or_insert(fresh),
+            None => *self.named.entry(name).or_insert(fresh),
         };
         if reg == fresh {
             self.f.add_vreg(RegKind::Generic);
             self.f.vregs[reg.index()].name = (!is_numbered).then(|| self.f.intern(name));
-            self.f.written_numbers.push(name.parse().unwrap_or(0));
+            self.f.written_numbers.push(number.unwrap_or(0));
             self.mentions.push((span, false));
         }
         Ok(reg)

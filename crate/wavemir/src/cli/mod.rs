@@ -50,6 +50,6 @@ pub fn main() -> ExitCode {
 fn list_passes() -> Result<(), Failure> {
     let lines = wavemir_passes::PASSES
         .iter()
-        .map(|pass| format!("{:26}{}\n", pass.name, pass.summary.text));
+        .map(|pass| format!("{:27}  {}\n", pass.name, pass.summary.text));
     files::write(None, lines.collect::<String>().as_bytes())
 }

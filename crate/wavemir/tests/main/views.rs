@@ -170,3 +170,11 @@ fn bit_fields_add_up_to_the_bytes_on_every_generation() {
         );
     }
 }
+
+#[test]
+fn the_command_lists_the_passes_of_the_catalog() {
+    let listed = crate::command::wavemir(&["-list-passes"], "").out;
+    let names: Vec<_> = listed.lines().filter_map(|line| line.split(' ').next()).collect();
+    let catalog = wavemir::catalog();
+    assert_eq!(names, catalog.passes.iter().map(|pass| &pass.name).collect::<Vec<_>>());
+}
