@@ -35,14 +35,3 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = wavemir_encode::assembly(&parsed.module.functions, true);
     let _ = wavemir_encode::object(&parsed.module.functions);
 });
-
-libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
-    let text = std::str::from_utf8(&data[..size]).ok();
-    match text.and_then(|text| words::mutate(text, seed)).filter(|new| new.len() <= max_size) {
-        Some(new) => {
-            data[..new.len()].copy_from_slice(new.as_bytes());
-            new.len()
-        }
-        None => libfuzzer_sys::fuzzer_mutate(data, size, max_size),
-    }
-});

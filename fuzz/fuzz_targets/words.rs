@@ -1,7 +1,18 @@
 //! Mutations by line and by word. Most of them still parse, so they reach the passes.
 
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    let text = std::str::from_utf8(&data[..size]).ok();
+    match text.and_then(|text| mutate(text, seed)).filter(|new| new.len() <= max_size) {
+        Some(new) => {
+            data[..new.len()].copy_from_slice(new.as_bytes());
+            new.len()
+        }
+        None => libfuzzer_sys::fuzzer_mutate(data, size, max_size),
+    }
+});
+
 /// `None` leaves the text to the fuzzer's own mutations.
-pub fn mutate(text: &str, seed: u32) -> Option<String> {
+fn mutate(text: &str, seed: u32) -> Option<String> {
     let mut random = fastrand::Rng::with_seed(seed.into());
     let mut lines: Vec<&str> = text.split_inclusive('\n').collect();
     let (a, b) = (random.choice(0..lines.len())?, random.choice(0..lines.len())?);
