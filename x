@@ -32,7 +32,7 @@ for_wasm() {
   for folder in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
     remap+="--remap-path-prefix=$folder=crates"$'\x1f'
   done
-  # At opt-level z, LLVM would not inline even accessors: 4% more bytes buy half as much speed again.
+  # At opt-level z, LLVM would not inline even accessors: a few more bytes buy much speed.
   local inline=-Cllvm-args=-inline-threshold=30
   PATH="$WASM_PATH$PATH" CARGO_TARGET_DIR="$PWD/target/wasm" CARGO_ENCODED_RUSTFLAGS="$remap$inline" "$@"
 }

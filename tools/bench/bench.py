@@ -6,9 +6,10 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 import growth
-from cost import PIPELINE, TARGET, cost_of
+from cost import PIPELINE, TARGET, Cost, cost_of
 from inputs import SHAPES, write_input
 
 HERE = Path(__file__).parent
@@ -34,14 +35,20 @@ def pipeline(args: argparse.Namespace, folder: Path) -> None:
     inputs |= {f"{shape}, {args.size}": [write_input(folder, shape, args.size)] for shape in SHAPES}
     print(f"{'full pipeline':28}{'wavemir':>11}{'/ llc':>9}{'/ llc -O0':>11}{'memory / llc':>14}")
     for name, paths in inputs.items():
-        ours, theirs, unoptimised = (
-            [cost_of([*program, *TARGET, *PIPELINE, str(path)]) for path in paths * runs]
-            for runs, program in [(args.runs, [args.bin]), (1, ["llc-22"]), (1, ["llc-22", "-O0"])]
-        )
-        time = sum(cost.seconds for cost in ours) / args.runs
-        ratios = [time / sum(cost.seconds for cost in costs) for costs in (theirs, unoptimised)]
-        memory = max(cost.megabytes for cost in ours) / max(cost.megabytes for cost in theirs)
-        print(f"{name:28}{time * 1000:8.0f} ms{ratios[0]:9.3f}{ratios[1]:11.3f}{memory:14.2f}")
+        rounds = [
+            [total(program, paths) for program in ([args.bin], ["llc-22"], ["llc-22", "-O0"])]
+            for _ in range(args.runs)
+        ]
+        time = median(ours.seconds for ours, _, _ in rounds)
+        full = median(ours.seconds / theirs.seconds for ours, theirs, _ in rounds)
+        unoptimised = median(ours.seconds / theirs.seconds for ours, _, theirs in rounds)
+        memory = median(ours.megabytes / theirs.megabytes for ours, theirs, _ in rounds)
+        print(f"{name:28}{time * 1000:8.0f} ms{full:9.3f}{unoptimised:11.3f}{memory:14.2f}")
+
+
+def total(program: list[str], paths: list[Path]) -> Cost:
+    costs = [cost_of([*program, *TARGET, *PIPELINE, str(path)]) for path in paths]
+    return Cost(sum(cost.seconds for cost in costs), max(cost.megabytes for cost in costs), {})
 
 
 def memory(args: argparse.Namespace, folder: Path) -> None:
@@ -77,7 +84,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./x bench", description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--bin", default=str(ROOT / "target" / "release" / "wavemir"))
-    parser.add_argument("--runs", type=int, default=3, help="how often each of ours is run")
+    parser.add_argument("--runs", type=int, default=5, help="rounds, of which the median counts")
     parser.add_argument("--size", type=int, default=5000, help="instructions, for `pipeline`")
     parser.add_argument("--keep", type=Path, help="a folder to keep the inputs in")
     args = parser.parse_args()

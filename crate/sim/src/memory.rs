@@ -199,27 +199,41 @@ impl Memory {
         Ok(value)
     }
 
-    #[inline]
+    /// Stores values of up to 8 bytes in turn, each for a work item, whose number comes with a
+    /// problem. A word that neighbours share is looked up once.
     pub fn store(
         &mut self,
         space: Space,
-        address: u64,
         bytes: u32,
-        value: Value,
-        writer: u16,
-    ) -> Result<(), Problem> {
-        let written = |value: Value| Cell { word: value.into(), writer: Some(writer) };
-        if bytes == 4 && address.is_multiple_of(4) {
-            let whole = Value::default().with_field(0, 32, value.field(0, 32));
-            return self.set_cell(space, address >> 2, written(whole));
+        stores: impl IntoIterator<Item = (u64, Value, u16)>,
+    ) -> Result<(), (u16, Problem)> {
+        let mut open: Option<(u64, Value, u16)> = None;
+        for (address, value, writer) in stores {
+            for (word, shift, done, width) in pieces(address, bytes) {
+                let old = match open {
+                    Some((last, old, _)) if last == word => old,
+                    _ => {
+                        self.close(space, open)?;
+                        let old = (width < 32).then(|| self.cell(space, word)).transpose();
+                        old.map_err(|problem| (writer, problem))?
+                            .map_or_else(Value::default, |cell| cell.word.into())
+                    }
+                };
+                open = Some((word, old.with_field(shift, width, value.field(done, width)), writer));
+            }
         }
-        for (word, shift, done, width) in pieces(address, bytes) {
-            let old =
-                if width == 32 { Value::default() } else { self.cell(space, word)?.word.into() };
-            let new = old.with_field(shift, width, value.field(done, width));
-            self.set_cell(space, word, written(new))?;
-        }
-        Ok(())
+        self.close(space, open)
+    }
+
+    #[inline]
+    fn close(
+        &mut self,
+        space: Space,
+        open: Option<(u64, Value, u16)>,
+    ) -> Result<(), (u16, Problem)> {
+        let Some((word, value, writer)) = open else { return Ok(()) };
+        let cell = Cell { word: value.into(), writer: Some(writer) };
+        self.set_cell(space, word, cell).map_err(|problem| (writer, problem))
     }
 
     #[inline]

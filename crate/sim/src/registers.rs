@@ -115,8 +115,9 @@ struct Row {
     undef: [u32; MAX_LANES],
     origin: [Origin; MAX_LANES],
     spoilt: u64,
-    /// The spoilt lanes that were never written, for which the arrays hold nothing.
+    /// Spoilt lanes for which the arrays hold nothing: all their bits are undefined, for one reason.
     blank: u64,
+    blank_origin: Origin,
 }
 
 static UNWRITTEN: Row = Row {
@@ -125,6 +126,7 @@ static UNWRITTEN: Row = Row {
     origin: [Origin::UNWRITTEN_REGISTER; MAX_LANES],
     spoilt: u64::MAX,
     blank: u64::MAX,
+    blank_origin: Origin::UNWRITTEN_REGISTER,
 };
 
 /// Rows that an earlier wave has finished with. A snapshot has no use for them.
@@ -141,7 +143,7 @@ impl Spares {
     fn unwritten_row(&mut self) -> Rc<Row> {
         let mut row = self.0.pop().unwrap_or_else(|| Rc::new(UNWRITTEN.clone()));
         let own = Rc::make_mut(&mut row);
-        (own.spoilt, own.blank) = (u64::MAX, u64::MAX);
+        own.spoil(u64::MAX, Origin::UNWRITTEN_REGISTER);
         row
     }
 }
@@ -149,7 +151,7 @@ impl Spares {
 impl Row {
     fn get(&self, lane: usize) -> Value {
         if has(self.blank, lane) {
-            return Word { bits: 0, undef: u32::MAX, origin: Origin::UNWRITTEN_REGISTER }.into();
+            return Word { bits: 0, undef: u32::MAX, origin: self.blank_origin }.into();
         }
         let undef = if has(self.spoilt, lane) { self.undef[lane] } else { 0 };
         Word { bits: self.bits[lane], undef, origin: self.origin[lane] }.into()
@@ -166,8 +168,17 @@ impl Row {
     /// Writes a piece of the given lanes, from bit `from` of their values.
     fn scatter(&mut self, piece: Place, from: u32, lanes: u64, values: &Column) {
         let own = |lane: usize| (values.bits[lane] >> from) as u32;
-        if piece.width != 32 && (self.spoilt | values.spoilt) & lanes == 0 {
+        if piece.width != 32 && values.spoilt & lanes == 0 {
             let field = (ones(piece.width()) as u32) << piece.shift;
+            for lane in lanes_of(self.blank & lanes) {
+                (self.bits[lane], self.undef[lane]) = (0, u32::MAX);
+                self.origin[lane] = self.blank_origin;
+            }
+            self.blank &= !lanes;
+            for lane in lanes_of(self.spoilt & lanes) {
+                self.undef[lane] &= !field;
+                self.spoilt &= !(u64::from(self.undef[lane] == 0) << lane);
+            }
             let merge = |old: u32, lane| old & !field | own(lane) << piece.shift & field;
             return each_of(lanes, |lane| self.bits[lane] = merge(self.bits[lane], lane));
         }
@@ -179,16 +190,33 @@ impl Row {
         }
     }
 
+    fn take_lanes(&mut self, source: &Self, lanes: u64) {
+        each_of(lanes, |lane| {
+            (self.bits[lane], self.undef[lane], self.origin[lane]) =
+                (source.bits[lane], source.undef[lane], source.origin[lane]);
+        });
+        self.spoilt = self.spoilt & !lanes | source.spoilt & lanes;
+        self.blank &= !lanes;
+        if source.blank & lanes != 0 {
+            self.spoil(source.blank & lanes, source.blank_origin);
+        }
+    }
+
     fn define(&mut self, lanes: u64) {
         self.spoilt &= !lanes;
         self.blank &= !lanes;
     }
 
     fn spoil(&mut self, lanes: u64, origin: Origin) {
-        each_of(lanes, |lane| (self.undef[lane], self.origin[lane]) = (u32::MAX, origin));
-        lanes_of(self.blank & lanes).for_each(|lane| self.bits[lane] = 0);
+        if self.blank & !lanes == 0 || self.blank_origin == origin {
+            (self.blank, self.blank_origin) = (self.blank | lanes, origin);
+        } else {
+            for lane in lanes_of(lanes) {
+                (self.bits[lane], self.undef[lane], self.origin[lane]) = (0, u32::MAX, origin);
+            }
+            self.blank &= !lanes;
+        }
         self.spoilt |= lanes;
-        self.blank &= !lanes;
     }
 }
 
@@ -212,7 +240,12 @@ impl Registers {
     /// Leaves just the physical registers, all unwritten.
     pub fn reset(&mut self) {
         self.scalars.clear();
-        self.spares.0.extend(self.rows.drain(..).flatten());
+        for row in &mut self.rows {
+            if let Some(row) = row.take() {
+                self.spares.0.push(row);
+            }
+        }
+        self.rows.clear();
         self.push(slot::SCALARS, slot::VECTORS);
     }
 
@@ -324,7 +357,13 @@ impl Registers {
             bits.for_each(|(out, &low)| *out = u64::from(low >> shift & mask as u32));
         }
         out.spoilt = 0;
-        for lane in lanes_of(spoilt & lanes) {
+        // Often only the other half of the word is undefined.
+        let is_clear = |lane: usize| {
+            shift + place.width() < 32
+                && !has(low.blank, lane)
+                && u64::from(low.undef[lane] >> shift) & mask == 0
+        };
+        for lane in lanes_of(spoilt & lanes).filter(|&lane| !is_clear(lane)) {
             out.set(lane, self.get(place, lane));
         }
     }
@@ -343,7 +382,8 @@ impl Registers {
     pub fn copy_word(&mut self, from: Place, into: Place, lanes: u64) {
         let source = self.row(from);
         if source.spoilt & lanes != 0 {
-            return lanes_of(lanes).for_each(|lane| self.set(into, lane, self.get(from, lane)));
+            let source = source.clone();
+            return self.row_mut(into).take_lanes(&source, lanes);
         }
         let bits = source.bits;
         let row = self.row_mut(into);
@@ -369,6 +409,11 @@ impl Registers {
                 self.scalars[index] = Value::undefined(origin).into();
             }
         }
+    }
+
+    /// Whether the words that hold a vector place are defined in these lanes.
+    pub fn is_defined(&self, place: Place, lanes: u64) -> bool {
+        place.pieces().all(|(_, piece)| self.row(piece).spoilt & lanes == 0)
     }
 
     pub fn is_unwritten(&self, word: Place) -> bool {

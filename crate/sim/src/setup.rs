@@ -303,7 +303,9 @@ impl Dispatch {
             (0..program.lanes).zip(&mut column.bits).for_each(|(lane, bits)| *bits = value(lane));
             registers.scatter(place, ones(program.lanes), &column);
         };
-        for &word in &entry.seeded {
+        let ids = [inputs.workitem_id_x, inputs.workitem_id_y, inputs.workitem_id_z];
+        let id_words = ids.map(|id| physical_place(id?.reg));
+        for &word in entry.seeded.iter().filter(|&&word| !id_words.contains(&Some(word))) {
             let stream = if word.vector { Stream::Vector } else { Stream::Scalar };
             let item = |lane| if word.vector { first_item + lane } else { 0 };
             fill(word, &|lane| {
@@ -357,14 +359,13 @@ impl Dispatch {
                 fill(Place::scalar(slot, 32), &|_| word.into());
             }
         }
-        let ids = [inputs.workitem_id_x, inputs.workitem_id_y, inputs.workitem_id_z];
-        ids.iter()
-            .flatten()
-            .filter_map(|id| physical_place(id.reg))
-            .for_each(|whole| fill(whole, &|_| 0));
+        id_words.into_iter().flatten().for_each(|whole| fill(whole, &|_| 0));
         for (axis, place) in
             ids.into_iter().enumerate().filter_map(|(axis, id)| Some((axis, input_place(id?)?)))
         {
+            if self.size[axis] == 1 {
+                continue;
+            }
             fill(place, &|lane| coordinates((first_item + lane).into(), self.size)[axis]);
         }
         for (place, values) in &self.overrides {
@@ -378,7 +379,8 @@ fn coordinates(number: u64, [x, y, _]: [u32; 3]) -> [u64; 3] {
     if number < x {
         return [number, 0, 0];
     }
-    [number % x, number / x % y, number / x / y]
+    let row = number / x;
+    if row < y { [number % x, row, 0] } else { [number % x, row % y, row / y] }
 }
 
 fn input_place(input: Input) -> Option<Place> {

@@ -7,6 +7,9 @@ use super::lexer::Lexer;
 use super::reader::{READING, Reader, Result};
 use crate::{BlockId, BlockLabel, Diagnostic, LiveIn, Probability, Span};
 
+/// A file of many tiny lines must not ask for gigabytes.
+const RESERVED_LINES: usize = 1 << 18;
+
 /// The block being read.
 struct Open {
     block: BlockId,
@@ -43,7 +46,9 @@ impl Reader<'_, '_> {
 
     /// Branches may name later blocks, so all are made first.
     fn declare_blocks(&mut self) {
+        let mut lines = 0;
         while !self.lex.is_done() {
+            lines += usize::from(self.lex.peek() != b'\n');
             if self.at_label() {
                 let start = self.lex.at;
                 self.lex.at += 3;
@@ -58,6 +63,9 @@ impl Reader<'_, '_> {
             }
             self.lex.next_line();
         }
+        // With room for what passes add, since growing later would copy it all.
+        self.f.insts.reserve(lines.min(RESERVED_LINES) * 3 / 2);
+        self.f.slots.reserve(lines.min(RESERVED_LINES) * 5);
     }
 
     fn read_line(&mut self, open: &mut Option<Open>) -> Result {

@@ -18,6 +18,9 @@ static TOO_FAR: Reason = Reason::new(
 pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
     c.renumber_blocks();
     let Some(encoder) = Encoder::new(&c.target) else { return Ok(()) };
+    if is_surely_short(c) {
+        return Ok(());
+    }
     // Each round makes the code longer, which can put more branches out of reach.
     loop {
         let far = far_branches(c, &encoder);
@@ -29,6 +32,15 @@ pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
             relax(&mut c.because(&TOO_FAR), id, &spare)?;
         }
     }
+}
+
+/// Spares most functions the measuring of each instruction.
+fn is_surely_short(f: &Function) -> bool {
+    const LONGEST_INSTRUCTION: usize = 32;
+    f.inst_id_count() * LONGEST_INSTRUCTION < 4 * i16::MAX as usize
+        && f.blocks().all(|block| f[block].label.alignment <= 4)
+        && f.all_insts()
+            .all(|id| !f[id].is_inline_asm() && f[id].opcode.size() as usize <= LONGEST_INSTRUCTION)
 }
 
 /// At most one of each block: the last.

@@ -287,7 +287,8 @@ impl Wave {
     ) -> Result<(), Problem> {
         let Some(address) = self.admit(at, bytes, world)? else { return Ok(()) };
         let (space, lane, value) = (at.space, usize::from(at.lane), value.field(0, bytes * 8));
-        world.memory.store(space, address, bytes, value, self.first_item + lane as u16)?;
+        let store = (address, value, self.first_item + lane as u16);
+        world.memory.store(space, bytes, [store]).map_err(|(_, problem)| problem)?;
         if let Some(stores) = &mut world.stores {
             stores.push(Stored { lane, space, address, bytes, value });
         }

@@ -122,16 +122,15 @@ impl Wave {
         site: Site,
         world: &mut World,
     ) -> Result<(), Fault> {
-        for lane in lanes_of(reach.lanes) {
-            let value = world.sources[0].get(lane).field(0, bytes * 8);
-            let (address, writer) = (reach.address(lane, offset), self.first_item + lane as u16);
-            world
-                .memory
-                .store(reach.space, address, bytes, value, writer)
-                .map_err(in_lane(lane))?;
-            if value.undef != 0 {
-                world.report_undefined_store(site, value, lane);
-            }
+        let (values, first) = (&world.sources[0], self.first_item);
+        let value = |lane| values.get(lane).field(0, bytes * 8);
+        let stores = lanes_of(reach.lanes)
+            .map(|lane| (reach.address(lane, offset), value(lane), first + lane as u16));
+        let stored = world.memory.store(reach.space, bytes, stores);
+        stored.map_err(|(item, problem)| in_lane((item - first).into())(problem))?;
+        let mut spoilt = lanes_of(values.spoilt & reach.lanes).map(|lane| (lane, value(lane)));
+        if let Some((lane, value)) = spoilt.find(|(_, value)| value.undef != 0) {
+            world.report_undefined_store(site, value, lane);
         }
         Ok(())
     }

@@ -121,6 +121,13 @@ impl Wave {
             Operand::Register(place) if place.vector && source.signed_from == 0 && !by_bit => {
                 self.registers.gather(place.part(0, ty.width()), lanes, out);
             }
+            Operand::Register(place)
+                if place.vector && !by_bit && self.registers.is_defined(place, lanes) =>
+            {
+                self.registers.gather(place.part(0, 64), lanes, out);
+                let (from, mask) = (source.signed_from.into(), ones(ty.width()));
+                out.bits.iter_mut().for_each(|bits| *bits = sign_extend(*bits, from) & mask);
+            }
             _ if operand.is_per_lane() => {
                 for lane in lanes_of(lanes) {
                     let value = self.read_extended(source, lane);
