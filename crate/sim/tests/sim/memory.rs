@@ -146,3 +146,17 @@ fn global_variables_hold_their_initial_values() {
     let words = crate::words(&run_text("gfx900", &format!("{module}{function}"), "{}"));
     assert_eq!([words[0][0].bits, words[1][0].bits], [1f32.to_bits(), 7]);
 }
+
+#[test]
+fn neighbouring_lanes_share_words() {
+    // Lane n reads the four bytes from byte n + 9, the last of which end with the buffer.
+    assert_eq!(
+        result("%r:vgpr_32 = GLOBAL_LOAD_DWORD_SADDR %in, $vgpr0, 9, 0 +x"),
+        [0x8000_0000, 0x0080_0000, 0x8000_8000, 0xff80_0080]
+    );
+    // Each writes two bytes, one byte after the lane before it.
+    let stored = kernel("gfx900", 4, "GLOBAL_STORE_SHORT_SADDR $vgpr0, %at, %in, 3, 0 +x");
+    assert_eq!(stored.buffers()[0][..2], [Some(10), Some(0x000c_0804)]);
+    let beyond = kernel("gfx900", 4, "%r:vgpr_32 = GLOBAL_LOAD_DWORD_SADDR %in, $vgpr0, 10, 0 +x");
+    assert_says(&beyond, "lane 3");
+}
