@@ -5,7 +5,7 @@ import workerPath from "./worker.ts?worker&url";
 
 /** A call that says nothing for this long is taken to hang. */
 const SILENCE_LIMIT_MS = 60_000;
-/** Waiting out a call that nobody wants any more is cheaper than a new worker, if it takes this long in all. */
+/** A call that nobody wants any more may run this long in all, since a new worker costs as much. */
 const PATIENCE_MS = 400;
 
 /** The user stopped a call, or a newer one took its place. */

@@ -66,6 +66,8 @@ export class Store {
   readonly #attempt = signal(0);
   readonly #stop: () => void;
   #inspected: string | undefined;
+  /** The step last shown of a run without errors: the best guess at the next, across half-typed lines. */
+  #soundStep: number | undefined;
   #adoptRunLine: boolean;
   readonly #overrides: Partial<State> | undefined;
 
@@ -212,8 +214,7 @@ export class Store {
       const result = await this.track("Starting", abort, async (onProgress) => {
         // After a key press there is nothing to wait for, and the worker starts at once.
         if (!this.#isReadyFor(text)) await this.#prepare(text, signal);
-        const last = this.state.peek().passes.length;
-        const focus = step < 0 ? (this.result.peek()?.step ?? last) : step;
+        const focus = step < 0 ? (this.#soundStep ?? this.state.peek().passes.length) : step;
         const options = { signal, onProgress, focus };
         const ask = (job: Job) => this.#client.query(job, "overview", [step], options);
         // An edit hardly ever makes a log of a text, so the run need not wait to be told.
@@ -232,6 +233,8 @@ export class Store {
           changes: changes && unpackChanges(changes),
         };
       });
+      const isSound = result.timeline?.steps.every(({ state }) => state !== "error");
+      if (isSound) this.#soundStep = result.step;
       batch(() => {
         if (result.job !== this.result.peek()?.job) this.finding.value = undefined;
         this.result.value = result;
