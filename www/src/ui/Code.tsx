@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
-import { useMemo } from "preact/hooks";
 import type { FlagChange, FlagKind, Place } from "wavemir";
 import type { Selection } from "../state/state.ts";
+import { Memo } from "./controls.tsx";
 import { type Token, tokenize } from "./tokens.ts";
 
 /** Each kind has this symbol, and the colour of its class `kind-…`, everywhere. */
@@ -47,10 +47,16 @@ interface Props {
 
 /** One coloured line of MIR, with its flag changes marked on their operands. */
 export function Code({ text, marks, partner, register, column }: Props): JSX.Element {
-  // After an edit most lines are as they were.
-  return useMemo(
-    () => coloured({ text, marks, partner, register, column }),
-    [text, marks, partner, register, column],
+  // After an edit most lines are as they were, though their marks are new objects.
+  const looks = marks?.map(
+    ({ change, place, lost }) =>
+      `${summaryOf(change)} ${place.start} ${place.end} ${lost} ${change.reason}`,
+  );
+  return (
+    <Memo
+      inputs={[text, looks?.join("\n"), partner, register, column]}
+      draw={() => coloured({ text, marks, partner, register, column })}
+    />
   );
 }
 

@@ -48,7 +48,7 @@ impl Reader<'_, '_> {
     fn declare_blocks(&mut self) {
         let mut lines = 0;
         while !self.lex.is_done() {
-            lines += usize::from(self.lex.peek() != b'\n');
+            lines += usize::from(!matches!(self.lex.peek(), b'\n' | b'#'));
             if self.at_label() {
                 let start = self.lex.at;
                 self.lex.at += 3;
