@@ -195,6 +195,7 @@ pub fn nearest_names<'a>(
     };
     let mut near: Vec<(usize, &str)> = candidates
         .take(MAX_CANDIDATES)
+        .filter(|name| !name.is_empty())
         .filter(|name| word.len() <= LONGEST_NAME && name.len().abs_diff(word.len()) <= limit)
         .filter(|name| foreign_bytes(name) <= limit)
         .map(|name| (strsim::osa_distance(&lower, &name.to_ascii_lowercase()), name))

@@ -1,7 +1,7 @@
 //! Reading and rewriting the branches at the end of a block.
 
 use wavemir_isa::{Opcode, Trait, op};
-use wavemir_mir::{At, BlockId, Cursor, Function, NewInst, RegFlags};
+use wavemir_mir::{At, BlockId, Cursor, Function, NewInst, RegFlags, Site};
 
 /// Each conditional branch beside its opposite.
 const OPPOSITES: [(Opcode, Opcode); 3] = [
@@ -66,6 +66,13 @@ pub fn analyze(f: &Function, block: BlockId) -> Option<Branches> {
         branches.condition = Some(Condition { opcode: inst.opcode, flags, target });
     }
     Some(branches)
+}
+
+/// A branch to a block that is no successor. The verifier, like llc's, cannot see one beside a
+/// control-flow pseudo, so lowering that may bring it to light.
+pub fn stray_branch(f: &Function, block: BlockId) -> Option<Site> {
+    let mut sites = f.terminators(block).flat_map(|inst| f.sites(inst));
+    sites.find(|&site| f[site].block().is_some_and(|target| !f[block].has_successor(target)))
 }
 
 /// Replaces the block's branches.

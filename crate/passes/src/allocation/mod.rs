@@ -11,7 +11,7 @@ pub mod dwords;
 mod fixed;
 mod rewrite;
 mod spill;
-mod stage;
+pub mod stage;
 mod timeline;
 
 use smallvec::SmallVec;
