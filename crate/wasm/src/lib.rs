@@ -143,6 +143,18 @@ impl Session {
         )))
     }
 
+    /// As the constructor, but in steps. For the page alone, so it has no declaration.
+    #[wasm_bindgen(js_name = _open, skip_typescript)]
+    pub fn open(
+        text: String,
+        options: Ts<Options>,
+        focus: Option<usize>,
+        progress: Progress,
+    ) -> Result<Opening> {
+        let steps = wavemir::Opening::new(text, &options.to_rust()?, focus);
+        Ok(Opening { steps, progress: Box::new(throttled(Some(progress))) })
+    }
+
     /// A timeline of two texts, or of the dumps in one log.
     pub fn compare(
         texts: Vec<String>,
@@ -227,6 +239,27 @@ impl Session {
     /// The definitions and uses of the register or block at a position of the input.
     pub fn references(&self, position: u32) -> Result<Option<Ts<References>>> {
         Ok(self.0.references(position).map(|found| found.into_ts()).transpose()?)
+    }
+}
+
+#[wasm_bindgen(private, skip_typescript)]
+pub struct Opening {
+    steps: wavemir::Opening,
+    progress: Box<Observer>,
+}
+
+type Observer = dyn FnMut(&str, usize, usize);
+
+#[wasm_bindgen]
+impl Opening {
+    #[wasm_bindgen(skip_typescript)]
+    pub fn advance(&mut self) -> bool {
+        self.steps.advance(&mut self.progress)
+    }
+
+    #[wasm_bindgen(skip_typescript)]
+    pub fn finish(self) -> Session {
+        Session(self.steps.finish())
     }
 }
 

@@ -1,15 +1,14 @@
 //! Runs a plan on one function: verify, pass, verify, and so on.
 
-use std::ops::ControlFlow;
-
 use rustc_hash::FxHashSet;
-use wavemir_mir::{Diagnostic, Function};
+use wavemir_mir::{Diagnostic, Function, Place};
 use wavemir_passes::{Analyses, Context, Pass};
 use wavemir_verify::{Checks, Verifier, verify};
 
 use crate::plan::Plan;
 
 /// The function after one pass, or as it was read.
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
 pub struct Step<'a> {
     /// `None` for the input.
     pub pass: Option<&'static Pass>,
@@ -20,44 +19,41 @@ pub struct Step<'a> {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// Calls back for the input and after each pass. Stops, and gives `false`, at the first error.
-#[cfg(feature = "cli")]
-pub fn run(function: &mut Function, plan: &Plan, observe: &mut dyn FnMut(Step<'_>)) -> bool {
-    run_while(function, plan, &mut |step| {
-        observe(step);
-        ControlFlow::Continue(())
-    })
+/// Takes one function through one plan, a step at a time.
+#[derive(Default)]
+pub struct Driver {
+    context: Context,
+    verifier: Verifier,
+    /// A warning is given once, after the first pass that has it.
+    warned: FxHashSet<(&'static str, Place)>,
+    steps_taken: usize,
+    has_failed: bool,
 }
 
-/// As `run`, but the observer may stop it too.
-pub fn run_while(
-    function: &mut Function,
-    plan: &Plan,
-    observe: &mut dyn FnMut(Step<'_>) -> ControlFlow<()>,
-) -> bool {
-    let mut context = Context { reverted: plan.reverted, ..Context::default() };
-    let mut shown = FxHashSet::default();
-    let mut report = |mut step: Step<'_>| {
-        // A warning is given once, after the first pass that has it.
-        step.diagnostics
-            .retain(|found| found.is_error() || shown.insert((found.code, found.place)));
-        let is_sound = !step.diagnostics.iter().any(Diagnostic::is_error);
-        observe(step).is_continue() && is_sound
-    };
-    let (mut verifier, edits) = (Verifier::default(), function.take_edits());
-    let diagnostics = verifier.verify(function, checks(plan, &context), &edits);
-    function.written_numbers = Vec::new();
-    report(Step { pass: None, function, is_edited: true, diagnostics })
-        && plan.passes.iter().all(|&pass| {
-            let outcome = pass.run(function, &mut context);
-            let (edits, checks) = (function.take_edits(), checks(plan, &context));
-            let diagnostics = match outcome {
-                Err(refusal) => vec![refusal],
-                Ok(()) if plan.verifies => verifier.verify(function, checks, &edits),
-                Ok(()) => Vec::new(),
-            };
-            report(Step { pass: Some(pass), function, is_edited: !edits.is_empty(), diagnostics })
-        })
+impl Driver {
+    /// Verifies the input, or runs the next pass. No step follows one with an error.
+    pub fn step<'a>(&mut self, function: &'a mut Function, plan: &Plan) -> Option<Step<'a>> {
+        if self.has_failed || self.steps_taken > plan.passes.len() {
+            return None;
+        }
+        let pass = self.steps_taken.checked_sub(1).map(|index| plan.passes[index]);
+        self.context.reverted = plan.reverted;
+        let outcome = pass.map_or(Ok(()), |pass| pass.run(function, &mut self.context));
+        let edits = function.take_edits();
+        let mut diagnostics = match outcome {
+            Err(refusal) => vec![refusal],
+            Ok(()) if plan.verifies || pass.is_none() => {
+                self.verifier.verify(function, checks(plan, &self.context), &edits)
+            }
+            Ok(()) => Vec::new(),
+        };
+        function.written_numbers = Vec::new();
+        diagnostics
+            .retain(|found| found.is_error() || self.warned.insert((found.code, found.place)));
+        self.has_failed = diagnostics.iter().any(Diagnostic::is_error);
+        self.steps_taken += 1;
+        Some(Step { pass, function, is_edited: pass.is_none() || !edits.is_empty(), diagnostics })
+    }
 }
 
 pub fn verify_input(function: &Function, plan: &Plan) -> Vec<Diagnostic> {

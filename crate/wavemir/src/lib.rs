@@ -34,6 +34,8 @@ pub use export::commands;
 pub use input::inspect;
 pub use options::{Error, Options};
 pub use reduce::{Goal, reduce};
+#[doc(hidden)]
+pub use session::Opening;
 pub use session::{Progress, Session, WaveInputs, compare, run};
 
 /// A file's text, from UTF-8 or UTF-16. Bytes that are neither become U+FFFD.

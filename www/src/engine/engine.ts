@@ -7,6 +7,11 @@ import workerPath from "./worker.ts?worker&url";
 const SILENCE_LIMIT_MS = 60_000;
 /** A call that nobody wants any more may run this long in all, since a new worker costs as much. */
 const PATIENCE_MS = 400;
+/**
+ * A run stops by itself after its current pass. That is worth waiting for: a browser lets a
+ * terminated worker go on for seconds, beside its successor.
+ */
+const STOPPING_MS = 1500;
 
 /** The user stopped a call, or a newer one took its place. */
 export class Cancelled extends Error {}
@@ -26,6 +31,8 @@ let worker: Worker | undefined;
 let compiled: WebAssembly.Module | undefined;
 let running: Call | undefined;
 let startedAt = 0;
+/** Whether the running call heeds `stop`. */
+let canStop = false;
 let watchdog: ReturnType<typeof setTimeout> | undefined;
 /** Whether the worker has answered yet. Until then it is downloading, which a restart would undo. */
 let warm = false;
@@ -65,7 +72,10 @@ function receive(reply: Reply): void {
   else if (reply.kind === "value") finish((call) => call.resolve(reply.value));
   else if (reply.kind === "error" && reply.trapped) abandon(new Error(reply.message));
   else if (reply.kind === "error") finish((call) => call.reject(new Error(reply.message)));
-  else if (!running?.signal?.aborted) {
+  else if (reply.kind === "stopped") {
+    opened.delete(reply.client);
+    finish((call) => call.reject(new Cancelled()));
+  } else if (!running?.signal?.aborted) {
     watchForSilence();
     running?.onProgress?.(reply.progress);
   }
@@ -95,11 +105,19 @@ function next(): void {
   try {
     startedAt = performance.now();
     worker ??= spawn();
-    worker.postMessage(running.request());
+    const request = running.request();
+    canStop = request.kind === "query" && request.job?.compare === false;
+    worker.postMessage(request);
     watchForSilence();
   } catch (error) {
     abandon(error instanceof Error ? error : new Error(String(error)));
   }
+}
+
+function stop(): void {
+  worker?.postMessage({ kind: "stop" } satisfies Request);
+  if (!warm) return;
+  watch(canStop ? STOPPING_MS : startedAt + PATIENCE_MS - performance.now(), new Cancelled());
 }
 
 function send<T>(request: () => Request, options: CallOptions): Promise<T> {
@@ -108,8 +126,7 @@ function send<T>(request: () => Request, options: CallOptions): Promise<T> {
     if (options.signal?.aborted) return reject(new Cancelled());
     options.signal?.addEventListener("abort", () => {
       reject(new Cancelled());
-      if (running === call && warm)
-        watch(startedAt + PATIENCE_MS - performance.now(), new Cancelled());
+      if (running === call) stop();
     });
     waiting.push(call);
     if (!running) next();

@@ -40,6 +40,8 @@ export type Request =
       method: keyof Queries;
       args: unknown[];
     }
+  /** Nobody wants the running call any more. It may still answer. */
+  | { kind: "stop" }
   | { kind: "close"; client: number };
 
 export interface Progress {
@@ -54,5 +56,7 @@ export type Reply =
   | { kind: "compiled"; module: WebAssembly.Module }
   | { kind: "value"; value: unknown }
   | { kind: "progress"; progress: Progress }
+  /** The run gave way to `stop`, and the client has no session. */
+  | { kind: "stopped"; client: number }
   /** After a trap the module's memory cannot be trusted, so the worker must be replaced. */
   | { kind: "error"; message: string; trapped: boolean };

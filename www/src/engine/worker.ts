@@ -10,6 +10,7 @@ import init, {
   reduce,
   Session,
 } from "wavemir";
+import { openSession } from "./opening.ts";
 import { overviewOf } from "./overview.ts";
 import type { Job, Reply, Request, Tools } from "./protocol.ts";
 
@@ -21,6 +22,8 @@ interface Open {
 
 const sessions = new Map<number, Open>();
 let ready: Promise<unknown> | undefined;
+/** Stops the request that is being answered. */
+let current = new AbortController();
 
 const reply = (message: Reply): void => postMessage(message);
 
@@ -55,17 +58,20 @@ function close(client: number): void {
   sessions.delete(client);
 }
 
-function open(client: number, { texts, compare, options }: Job, focus: number | undefined): void {
+/** Gives whether it got to the end. */
+async function open(client: number, job: Job, focus: number | undefined): Promise<boolean> {
   close(client);
+  const { texts, compare, options } = job;
+  const [text = ""] = texts;
   const session = compare
     ? Session.compare(texts, options, progress)
-    : new Session(texts[0] ?? "", options, focus, progress);
-  sessions.set(client, { session, isComparison: compare, inspection: inspect(texts[0] ?? "") });
+    : await openSession(text, options, focus, progress, current.signal);
+  if (session) sessions.set(client, { session, isComparison: compare, inspection: inspect(text) });
+  return session !== undefined;
 }
 
 function answer(request: Extract<Request, { kind: "tool" | "query" }>): unknown {
   if (request.kind === "tool") return Reflect.apply(tools[request.method], tools, request.args);
-  if (request.job) open(request.client, request.job, request.focus);
   const found = sessions.get(request.client);
   if (!found) throw new Error("there is no result to ask about");
   const { session, isComparison, inspection } = found;
@@ -82,12 +88,18 @@ addEventListener("message", async ({ data: request }: MessageEvent<Request>) => 
     ready.catch(() => {});
     return;
   }
+  if (request.kind === "stop") return current.abort();
+  if (request.kind !== "close") current = new AbortController();
   let started = false;
   try {
     await ready;
     started = true;
-    if (request.kind === "close") close(request.client);
-    else reply({ kind: "value", value: answer(request) });
+    if (request.kind === "close") return close(request.client);
+    if (request.kind === "query" && request.job) {
+      const { client, job, focus } = request;
+      if (!(await open(client, job, focus))) return reply({ kind: "stopped", client });
+    }
+    reply({ kind: "value", value: answer(request) });
   } catch (error) {
     if (request.kind === "close") return;
     const trapped =

@@ -10,7 +10,7 @@ use super::render::{Reporter, log};
 use super::run::read_launch;
 use super::stopwatch::Stopwatch;
 use super::{Failure, explain, files};
-use crate::driver::{self, Step};
+use crate::driver::{Driver, Step};
 use crate::input::{self, Input};
 use crate::locate::Locator;
 use crate::problems::Placer;
@@ -59,7 +59,8 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
     let mut check =
         args.check_passes.then(|| PassCheck::new(&module.functions, launch)).transpose()?;
     for function in &mut module.functions {
-        driver::run(function, &plan, &mut |mut step| {
+        let mut driver = Driver::default();
+        while let Some(mut step) = driver.step(function, &plan) {
             stopwatch.lap(step.pass.map_or("verify", |pass| pass.name));
             if let Some(pass) = step.pass.filter(|_| args.print_after_all) {
                 let mut dump = format!("# *** IR Dump After {0} ({0}) ***:\n", pass.name);
@@ -68,7 +69,7 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
             }
             check.iter_mut().for_each(|check| check.observe(&mut step));
             show_step(&step, &source, reporter);
-        });
+        }
         check.iter_mut().for_each(|check| check.conclude(&function.name, reporter));
     }
     if reporter.has_failed {

@@ -3,15 +3,13 @@
 mod edits;
 mod search;
 
-use std::ops::ControlFlow;
-
 use wavemir_mir::{Diagnostic, Function, print};
 
 use crate::input::Input;
 use crate::options::Setup;
 use crate::problems::inst_of;
 use crate::report::{FlagAction, FlagKind, Reduction};
-use crate::session::{self, Moment, Progress, walk};
+use crate::session::{self, Moment, Progress, Walk};
 use crate::{Error, Options, export};
 
 /// What must remain. With nothing set, it is the first problem.
@@ -143,7 +141,8 @@ fn examine(input: &Input, setup: &Setup, goal: &Goal, only: &str) -> Outcome {
         .filter(|(_, function)| only.is_empty() || function.name == only)
     {
         let mut before: Option<Function> = None;
-        walk(&mut function.clone(), setup, &mut |moment| {
+        let mut walk = Walk::new(function.clone());
+        while let Some(moment) = &walk.advance(setup) {
             let known = outcome.findings.len();
             outcome.note_moment(moment, goal, index);
             if goal.wrong_lane {
@@ -164,8 +163,7 @@ fn examine(input: &Input, setup: &Setup, goal: &Goal, only: &str) -> Outcome {
             if !goal.pass.is_empty() && goal.pass != setup.step_name(moment.step) {
                 outcome.findings.truncate(known);
             }
-            ControlFlow::Continue(())
-        });
+        }
     }
     outcome
 }

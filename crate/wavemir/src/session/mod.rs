@@ -7,17 +7,17 @@ mod cfg;
 mod comparison;
 mod encoding;
 mod liveness;
+mod opening;
 mod run;
 mod walk;
 mod wave;
 
-use std::ops::ControlFlow;
-
 use comparison::Comparison;
 pub use comparison::compare;
+pub use opening::Opening;
+use run::Run;
 pub use run::run;
-use run::{FocusCollector, Run};
-pub(crate) use walk::{Moment, walk};
+pub(crate) use walk::{Moment, Walk};
 pub use wave::WaveInputs;
 pub(crate) use wave::lanes_differ;
 use wavemir_mir::{Function, Module, print};
@@ -76,26 +76,9 @@ impl Session {
         focus: Option<usize>,
         progress: Progress,
     ) -> Self {
-        let (run, mut report) = Run::open(text.clone().into(), options);
-        let Some(run) = run.filter(|_| !report.functions.is_empty()) else {
-            return Self::of(options, report, Subject::Nothing(Source::new(text)));
-        };
-        let index = report.functions.iter().position(|name| *name == options.function).unwrap_or(0);
-        let count = run.setup.step_count();
-        let mut collector = focus.map(|step| FocusCollector::new(step.min(count - 1)));
-        let mut function = run.input.module.functions[index].clone();
-        let timeline = run.timeline(&mut function, &mut report.problems, &mut |moment| {
-            collector.iter_mut().for_each(|collector| collector.see(moment, &run));
-            progress(run.setup.step_name((moment.step + 1).min(count - 1)), moment.step, count);
-        });
-        let has_ended = timeline.steps.iter().all(|step| step.state != StepState::Skipped);
-        report.timelines.push(timeline);
-        report.problems.extend(run.problems_elsewhere(index, progress));
-        Self {
-            result: (has_ended && focus.is_none()).then_some(function),
-            focus: collector.and_then(|collector| collector.focus),
-            ..Self::of(options, report, Subject::Run(Box::new(run), index))
-        }
+        let mut opening = Opening::new(text, options, focus);
+        while opening.advance(progress) {}
+        opening.finish()
     }
 
     /// A timeline of two texts, or of the dumps in one log.
@@ -207,7 +190,8 @@ impl Session {
         let (mut found, mut last) = (Vec::new(), Side::default());
         let steps = &self.report.timelines[0].steps;
         let has_flags = |step: usize| steps.get(step).is_some_and(|step| step.flag_changes > 0);
-        walk(&mut run.input.module.functions[index].clone(), &run.setup, &mut |moment| {
+        let mut walk = Walk::new(run.input.module.functions[index].clone());
+        while let Some(moment) = walk.advance(&run.setup) {
             let is_touched =
                 moment.transition.touches(&moment.before.frame, &moment.after.frame, operand);
             if is_touched || has_flags(moment.step + 1) {
@@ -222,8 +206,7 @@ impl Session {
                 }
                 last = side;
             }
-            ControlFlow::Continue(())
-        });
+        }
         Ok(found)
     }
 

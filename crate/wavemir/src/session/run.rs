@@ -1,18 +1,18 @@
 //! The timeline of our own passes on one text.
 
 use std::borrow::Cow;
-use std::ops::ControlFlow;
 
 use wavemir_mir::{Diagnostic, Function, Module, Place, Severity, VReg, print};
 
-use super::walk::{Moment, walk};
-use super::{Focus, Observer, Progress, empty_report, step_of};
+use super::walk::{Moment, Walk};
+use super::{Focus, Observer, empty_report, step_of};
 use crate::changes::Side;
+use crate::driver::{self, Driver};
 use crate::input::Input;
 use crate::options::Setup;
 use crate::problems::{self, Placer};
 use crate::report::{Problem, Renumbering, Report, Step, StepState, Timeline};
-use crate::{Error, Options, driver};
+use crate::{Error, Options};
 
 pub struct Run<'a> {
     pub input: Input<'a>,
@@ -36,23 +36,23 @@ pub fn run_observed(text: &str, options: &Options, observe: Observer) -> Report 
     for function in functions
         .filter(|function| options.function.is_empty() || function.name == options.function)
     {
-        let (mut function, mut flags, mut last) = (function.clone(), Vec::new(), Side::default());
-        let mut timeline = run.timeline(&mut function, &mut report.problems, &mut |moment| {
+        let (mut walk, mut timeline) = (Walk::new(function.clone()), run.blank_timeline(function));
+        let mut last = Side::default();
+        while let Some(moment) = walk.advance(&run.setup) {
+            run.record(&moment, &mut timeline, &mut report.problems);
             let side = moment.side(&run.input.source);
             let changes = (!moment.transition.is_empty()).then(|| moment.changes(&last, &side));
-            changes.iter().for_each(|changes| {
-                observe(&moment.function.name, run.setup.step_name(moment.step), changes)
-            });
-            flags.push(
-                changes.map(|changes| (changes.flags, changes.instructions)).unwrap_or_default(),
-            );
-            last = side;
-        });
-        for (step, (flags, instructions)) in timeline.steps.iter_mut().zip(flags) {
+            if let Some(changes) = &changes {
+                observe(&function.name, run.setup.step_name(moment.step), changes);
+            }
+            let (flags, instructions) =
+                changes.map(|changes| (changes.flags, changes.instructions)).unwrap_or_default();
+            let step = &mut timeline.steps[moment.step];
             (step.flags, step.instruction_changes) = (Some(flags), Some(instructions));
+            last = side;
         }
         report.timelines.push(timeline);
-        module.functions.push(function);
+        module.functions.push(walk.function);
     }
     report.output =
         (!report.has_errors()).then(|| print::module(&module, print::Options::default()));
@@ -84,32 +84,9 @@ impl<'a> Run<'a> {
         ((!input.has_errors()).then_some(Self { input, setup }), report)
     }
 
-    /// Runs the passes on a function, and adds its problems to `problems`.
-    pub fn timeline(
-        &self,
-        function: &mut Function,
-        problems: &mut Vec<Problem>,
-        visit: &mut dyn FnMut(&Moment),
-    ) -> Timeline {
-        let (mut steps, renumbered) = (Vec::new(), Self::renumbered(function));
-        walk(function, &self.setup, &mut |moment| {
-            problems.extend(self.problems(moment));
-            let state = match moment.diagnostics.iter().map(|diagnostic| diagnostic.severity).max()
-            {
-                Some(Severity::Error) => StepState::Error,
-                Some(Severity::Warning) => StepState::Warning,
-                _ => StepState::Ok,
-            };
-            steps.push(step_of(
-                self.setup.step_name(moment.step),
-                state,
-                &moment.after.frame,
-                moment.transition,
-            ));
-            visit(moment);
-            ControlFlow::Continue(())
-        });
-        let skipped = (steps.len()..self.setup.step_count()).map(|step| Step {
+    /// A timeline in which no step has run yet.
+    pub fn blank_timeline(&self, function: &Function) -> Timeline {
+        let skipped = |step| Step {
             pass: self.setup.step_name(step).to_owned(),
             state: StepState::Skipped,
             instructions: 0,
@@ -117,11 +94,26 @@ impl<'a> Run<'a> {
             flag_changes: 0,
             flags: None,
             instruction_changes: None,
-        });
-        steps.extend(skipped);
-        let (gpu, wave_size) =
-            (function.target.gpu().name().to_owned(), function.target.wave_size());
-        Timeline { function: function.name.clone(), gpu, wave_size, steps, renumbered }
+        };
+        Timeline {
+            function: function.name.clone(),
+            gpu: function.target.gpu().name().to_owned(),
+            wave_size: function.target.wave_size(),
+            steps: (0..self.setup.step_count()).map(skipped).collect(),
+            renumbered: Self::renumbered(function),
+        }
+    }
+
+    /// Enters a step in its timeline, and its problems in `problems`.
+    pub fn record(&self, moment: &Moment, timeline: &mut Timeline, problems: &mut Vec<Problem>) {
+        problems.extend(self.problems(moment));
+        let state = match moment.diagnostics.iter().map(|diagnostic| diagnostic.severity).max() {
+            Some(Severity::Error) => StepState::Error,
+            Some(Severity::Warning) => StepState::Warning,
+            _ => StepState::Ok,
+        };
+        let name = self.setup.step_name(moment.step);
+        timeline.steps[moment.step] = step_of(name, state, &moment.after.frame, moment.transition);
     }
 
     fn renumbered(function: &Function) -> Vec<Renumbering> {
@@ -156,29 +148,20 @@ impl<'a> Run<'a> {
             .collect()
     }
 
-    /// The problems that the other functions have as they were read.
-    pub fn problems_elsewhere(&self, shown: usize, progress: Progress) -> Vec<Problem> {
-        let mut found = Vec::new();
-        let functions = &self.input.module.functions;
-        for (index, function) in functions.iter().enumerate().filter(|&(index, _)| index != shown) {
-            progress(&function.name, index, functions.len());
-            let placer = Placer { source: &self.input.source, function: Some(function), step: 0 };
-            found.extend(
-                driver::verify_input(function, &self.setup.plan)
-                    .iter()
-                    .map(|diagnostic| placer.problem(diagnostic)),
-            );
-        }
-        found
+    /// The problems that a function has as it was read.
+    pub fn input_problems(&self, function: &Function) -> Vec<Problem> {
+        let placer = Placer { source: &self.input.source, function: Some(function), step: 0 };
+        let found = driver::verify_input(function, &self.setup.plan);
+        found.iter().map(|diagnostic| placer.problem(diagnostic)).collect()
     }
 
     /// Runs the passes again, as far as a step.
     pub fn focus(&self, index: usize, step: usize) -> Option<Focus> {
-        let mut collector = FocusCollector::new(step);
-        walk(&mut self.input.module.functions[index].clone(), &self.setup, &mut |moment| {
-            collector.see(moment, self);
-            if moment.step < step { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        });
+        let mut walk = Walk::new(self.input.module.functions[index].clone());
+        let mut collector = FocusCollector::new(Some(step));
+        while collector.focus.is_none() {
+            collector.advance(&mut walk, self)?;
+        }
         collector.focus
     }
 
@@ -195,20 +178,16 @@ impl<'a> Run<'a> {
                 module.functions.push(function.clone());
                 continue;
             }
-            let mut function = input.clone();
-            let (mut count, mut last_error) = (0, None);
-            driver::run_while(&mut function, &self.setup.plan, &mut |done| {
-                count += 1;
+            let (mut function, mut driver) = (input.clone(), Driver::default());
+            let mut last_error: Option<Diagnostic> = None;
+            for count in 0..=step {
+                let Some(done) = driver.step(&mut function, &self.setup.plan) else {
+                    let why =
+                        last_error.map_or(String::new(), |error| format!(": {}", error.message));
+                    let pass = self.setup.step_name(count - 1);
+                    return Err(Error::new(format!("`{}` stops at {pass}{why}", function.name)));
+                };
                 last_error = done.diagnostics.into_iter().find(Diagnostic::is_error);
-                if count <= step { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-            });
-            if count <= step {
-                let why = last_error.map_or(String::new(), |error| format!(": {}", error.message));
-                return Err(Error::new(format!(
-                    "`{}` stops at {}{why}",
-                    function.name,
-                    self.setup.step_name(count - 1)
-                )));
             }
             module.functions.push(function);
         }
@@ -227,30 +206,29 @@ pub fn unknown_function(name: &str, known: &[String]) -> Problem {
 
 /// Keeps the function and its text on either side of one step, as a walk goes by.
 pub struct FocusCollector {
-    step: usize,
+    step: Option<usize>,
     before: Option<(Function, Side)>,
     pub focus: Option<Focus>,
 }
 
 impl FocusCollector {
-    pub fn new(step: usize) -> Self {
+    pub fn new(step: Option<usize>) -> Self {
         Self { step, before: None, focus: None }
     }
 
-    pub fn see(&mut self, moment: &Moment, run: &Run) {
-        if moment.step.checked_add(1) == Some(self.step) {
+    pub fn advance<'a>(&mut self, walk: &'a mut Walk, run: &Run) -> Option<Moment<'a>> {
+        let is_focus = self.step == Some(walk.next_step());
+        walk.keeps_reasons = is_focus;
+        let moment = walk.advance(&run.setup)?;
+        if self.step == Some(moment.step + 1) {
             self.before = Some((moment.function.clone(), moment.side(&run.input.source)));
-        } else if moment.step == self.step {
+        } else if is_focus {
             let side = moment.side(&run.input.source);
             let (before, old_side) = self.before.take().unzip();
             let changes = moment.changes(old_side.as_ref().unwrap_or(&side), &side);
-            self.focus = Some(Focus {
-                step: self.step,
-                changes,
-                side,
-                before,
-                after: Some(moment.function.clone()),
-            });
+            let after = Some(moment.function.clone());
+            self.focus = Some(Focus { step: moment.step, changes, side, before, after });
         }
+        Some(moment)
     }
 }

@@ -1,11 +1,9 @@
 //! Runs passes on one function while following its instructions and operands.
 
-use std::ops::ControlFlow;
-
 use wavemir_mir::{Diagnostic, Edit, Function, JournalEntry, Operand, SideTable, Sort, Why, print};
 
 use crate::changes::{self, Change, Journal, Lineages, Side, Snapshot, Transition};
-use crate::driver;
+use crate::driver::{Driver, Step};
 use crate::input::Source;
 use crate::options::Setup;
 use crate::problems::source_span;
@@ -22,48 +20,72 @@ pub struct Moment<'a> {
     pub diagnostics: &'a [Diagnostic],
 }
 
-/// Calls `visit` after each step that runs. Only the last two snapshots are alive at a time.
-pub fn walk(
-    function: &mut Function,
-    setup: &Setup,
-    visit: &mut dyn FnMut(&Moment) -> ControlFlow<()>,
-) {
-    let (mut last, mut lineages) = (Snapshot::default(), Lineages::default());
-    function.journal = Some(Vec::new());
-    let mut count = 0;
-    driver::run_while(
-        function,
-        &setup.plan,
-        &mut |driver::Step { pass, function, is_edited, diagnostics }| {
-            count += usize::from(pass.is_some());
-            let (step, diagnostics) = (count, &diagnostics);
-            let journal = function.journal.replace(Vec::new()).unwrap_or_default();
-            let (transition, before) = match is_edited.then(|| Snapshot::of(function, &last)) {
-                Some(now) if step == 0 => {
-                    last = now;
-                    (Transition::first(&mut last.frame, &mut lineages), None)
-                }
-                Some(mut now) if !now.is_same_as(&last) => {
-                    let links = now.links_to(&last, function);
-                    let transition =
-                        Transition::new(&last.frame, &mut now.frame, links, &mut lineages);
-                    (transition, Some(std::mem::replace(&mut last, now)))
-                }
-                _ => (Transition::none(&last.frame), None),
-            };
-            let before = before.as_ref().unwrap_or(&last);
-            visit(&Moment {
-                step,
-                function,
-                before,
-                after: &last,
-                transition: &transition,
-                journal: &journal,
-                diagnostics,
-            })
-        },
-    );
-    function.journal = None;
+/// Only the last two snapshots are alive at a time.
+pub struct Walk {
+    pub function: Function,
+    /// Whether the next step records the reasons that `Moment::changes` gives.
+    pub keeps_reasons: bool,
+    driver: Driver,
+    steps_taken: usize,
+    lineages: Lineages,
+    last: Snapshot,
+    outcome: Outcome,
+}
+
+/// What the latest step did.
+#[derive(Default)]
+struct Outcome {
+    /// `None` if it left every instruction as it was.
+    before: Option<Snapshot>,
+    transition: Transition,
+    journal: Vec<JournalEntry>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl Walk {
+    pub fn new(function: Function) -> Self {
+        let (driver, lineages, last, outcome) = Default::default();
+        Self { function, keeps_reasons: true, driver, steps_taken: 0, lineages, last, outcome }
+    }
+
+    pub fn next_step(&self) -> usize {
+        self.steps_taken
+    }
+
+    pub fn advance(&mut self, setup: &Setup) -> Option<Moment<'_>> {
+        self.outcome = Outcome::default();
+        self.function.journal = self.keeps_reasons.then(Vec::new);
+        let done = self.driver.step(&mut self.function, &setup.plan);
+        let done = done.map(|Step { is_edited, diagnostics, .. }| (is_edited, diagnostics));
+        let journal = self.function.journal.take().unwrap_or_default();
+        let (is_edited, diagnostics) = done?;
+        let (step, last) = (self.steps_taken, &mut self.last);
+        self.steps_taken += 1;
+        let (transition, before) = match is_edited.then(|| Snapshot::of(&self.function, last)) {
+            Some(now) if step == 0 => {
+                *last = now;
+                (Transition::first(&mut last.frame, &mut self.lineages), None)
+            }
+            Some(mut now) if !now.is_same_as(last) => {
+                let links = now.links_to(last, &self.function);
+                let transition =
+                    Transition::new(&last.frame, &mut now.frame, links, &mut self.lineages);
+                (transition, Some(std::mem::replace(last, now)))
+            }
+            _ => (Transition::none(&last.frame), None),
+        };
+        self.outcome = Outcome { before, transition, journal, diagnostics };
+        let Outcome { before, transition, journal, diagnostics } = &self.outcome;
+        Some(Moment {
+            step,
+            function: &self.function,
+            before: before.as_ref().unwrap_or(&self.last),
+            after: &self.last,
+            transition,
+            journal,
+            diagnostics,
+        })
+    }
 }
 
 impl Moment<'_> {

@@ -1,0 +1,71 @@
+//! Makes a session in small steps, so that the page can give up on a run that an edit outdated.
+
+use super::run::{FocusCollector, Run};
+use super::{Progress, Session, Subject, Walk};
+use crate::Options;
+use crate::input::Source;
+
+pub struct Opening {
+    session: Session,
+    /// `None` once the passes have run.
+    walk: Option<Walk>,
+    collector: FocusCollector,
+    keeps_result: bool,
+    /// The functions before this one have been verified.
+    next_function: usize,
+}
+
+impl Opening {
+    /// Reads the text. The arguments are those of `Session::with_progress`.
+    pub fn new(text: String, options: &Options, focus: Option<usize>) -> Self {
+        let (run, mut report) = Run::open(text.clone().into(), options);
+        let (subject, walk, focus) = match run.filter(|_| !report.functions.is_empty()) {
+            None => (Subject::Nothing(Source::new(text)), None, None),
+            Some(run) => {
+                let named = report.functions.iter().position(|name| *name == options.function);
+                let index = named.unwrap_or(0);
+                let function = run.input.module.functions[index].clone();
+                report.timelines.push(run.blank_timeline(&function));
+                let focus = focus.map(|step| step.min(run.setup.step_count() - 1));
+                (Subject::Run(Box::new(run), index), Some(Walk::new(function)), focus)
+            }
+        };
+        Self {
+            session: Session::of(options, report, subject),
+            walk,
+            collector: FocusCollector::new(focus),
+            keeps_result: focus.is_none(),
+            next_function: 0,
+        }
+    }
+
+    /// Runs one pass, or verifies one of the other functions. Gives whether there was any left.
+    pub fn advance(&mut self, progress: Progress) -> bool {
+        let Session { subject: Subject::Run(run, shown), report, result, .. } = &mut self.session
+        else {
+            return false;
+        };
+        if let Some(walk) = &mut self.walk {
+            let count = run.setup.step_count();
+            if let Some(moment) = self.collector.advance(walk, run) {
+                run.record(&moment, &mut report.timelines[0], &mut report.problems);
+                progress(run.setup.step_name((moment.step + 1).min(count - 1)), moment.step, count);
+                return true;
+            }
+            let is_result = self.keeps_result && walk.next_step() == count;
+            *result = self.walk.take().filter(|_| is_result).map(|walk| walk.function);
+        }
+        let functions = &run.input.module.functions;
+        let index = self.next_function + usize::from(self.next_function == *shown);
+        let Some(function) = functions.get(index) else { return false };
+        progress(&function.name, index, functions.len());
+        report.problems.extend(run.input_problems(function));
+        self.next_function = index + 1;
+        true
+    }
+
+    /// The steps that `advance` did not reach count as skipped.
+    pub fn finish(self) -> Session {
+        Session { focus: self.collector.focus, ..self.session }
+    }
+}

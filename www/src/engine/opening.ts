@@ -1,0 +1,40 @@
+// Opens a session in slices, between which the worker hears whether the result is still wanted.
+import { type Options, type Progress, Session } from "wavemir";
+
+/** Made by `Session._open`, which the package does not declare (crate/wasm/src/lib.rs). */
+interface Opening {
+  advance(): boolean;
+  finish(): Session;
+  free(): void;
+}
+
+const SLICE_MS = 50;
+
+/** A timer would wait for some milliseconds too. */
+function hearMessages(): Promise<unknown> {
+  const { port1, port2 } = new MessageChannel();
+  return new Promise((resolve) => {
+    port1.onmessage = resolve;
+    port2.postMessage(0);
+  }).finally(() => port1.close());
+}
+
+/** Gives nothing if the signal stops it. */
+export async function openSession(
+  text: string,
+  options: Options,
+  focus: number | undefined,
+  progress: Progress,
+  signal: AbortSignal,
+): Promise<Session | undefined> {
+  let sliceEnd = performance.now() + SLICE_MS;
+  const stepwise = Session as typeof Session & { _open(...args: unknown[]): Opening };
+  const opening = stepwise._open(text, options, focus, progress);
+  do {
+    if (performance.now() < sliceEnd) continue;
+    await hearMessages();
+    if (signal.aborted) return void opening.free();
+    sliceEnd = performance.now() + SLICE_MS;
+  } while (opening.advance());
+  return opening.finish();
+}
