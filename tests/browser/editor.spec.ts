@@ -189,3 +189,48 @@ test("typing recolours its own line and keeps the others", async ({ app, page })
   await expect(app.editor.locator(".t-register")).toHaveText(["$vgpr0", "$sgpr4"]);
   await expect(app.view).toContainText("implicit killed $sgpr4");
 });
+
+test("an edit stops a run between two passes, and the worker lives on", async ({ app, page }) => {
+  await app.open({ text: "S_ENDPGM 1", passes: ["livevars", "dead-mi-elimination"] });
+  const [worker] = page.workers();
+  // Each look at the clock now seems to end a slice, and takes long enough to type meanwhile.
+  await worker.evaluate(() => {
+    const [now, send] = [performance.now.bind(performance), postMessage];
+    self.replies = [];
+    self.postMessage = (message) => {
+      replies.push(message.kind);
+      if (message.kind === "stopped") performance.now = now;
+      send(message);
+    };
+    performance.now = () => {
+      console.log("running");
+      for (const end = now() + 200; now() < end; );
+      return now();
+    };
+  });
+  await app.editor.press("ControlOrMeta+End");
+  await Promise.all([worker.waitForEvent("console"), page.keyboard.press("2")]);
+  await page.keyboard.press("3");
+  await expect(app.view).toContainText("S_ENDPGM 123");
+  expect(await worker.evaluate(() => replies)).toContain("stopped");
+  expect(page.workers()).toEqual([worker]);
+});
+
+test("the draft is the very text that many scattered edits leave", async ({ app, page }) => {
+  const nops = (value: (line: number) => number) =>
+    Array.from({ length: 40 }, (_, line) => `S_NOP ${value(line)}`);
+  await app.open({ text: nops(() => 1).join("\n"), passes: [] });
+  await app.editor.press("ControlOrMeta+Home");
+  for (let line = 0; line < 40; line++) {
+    await page.keyboard.press("End");
+    await page.keyboard.press("Shift+ArrowLeft");
+    await page.keyboard.type(`${line}9`);
+    await page.keyboard.press("Backspace");
+    await page.keyboard.press("ArrowDown");
+  }
+  await expect
+    .poll(() =>
+      page.evaluate(() => Object.values(localStorage).map((it) => JSON.parse(it).state?.text)),
+    )
+    .toContain(nops((line) => line).join("\n"));
+});

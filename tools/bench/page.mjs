@@ -11,9 +11,11 @@ import { launch, quantile } from "./chromium.mjs";
 const PRESSES = 41;
 /** The page uses the time before the first key press to warm the wasm up. */
 const READING_MS = 2000;
-const TYPING_GAP_MS = 80;
-const LONG_FILE = 100_000;
+const [SHORT_FILE, LONG_FILE] = [100, 100_000];
 const PATIENCE_MS = 120_000;
+
+/** An even gap would put every key at the same point between two frames. */
+const typingGap = (/** @type {number} */ count) => 80 + ((7 * count) % 17);
 
 /** Vector arithmetic on 16 live values, with a divergent branch every 50 instructions. */
 function kernel(/** @type {number} */ size) {
@@ -133,21 +135,29 @@ for (const [view, step] of Object.entries({ "last pass": -1, allocation: busiest
     const times = [];
     for (let count = 0; count < PRESSES; count++) {
       times.push(await press(page, count, "result"));
-      await page.waitForTimeout(TYPING_GAP_MS);
+      await page.waitForTimeout(typingGap(count));
     }
     row(`key press to changes of ${view}, ${size} instructions`, times);
     await page.close();
   }
 }
 
-const page = await open(LONG_FILE, -1);
-const times = [];
-for (let count = 0; count < PRESSES; count++) {
-  times.push(await press(page, count, "edit"));
-  // Some pauses are long enough for a run to start, which the next key then cancels.
-  await page.waitForTimeout(count % 10 === 9 ? 1500 : TYPING_GAP_MS);
+/** @type {(page: Page, lines: number) => Promise<void>} */
+async function type(page, lines) {
+  const times = [];
+  for (let count = 0; count < PRESSES; count++) {
+    times.push(await press(page, count, "edit"));
+    // Some pauses are long enough for a run to start, which the next key then cancels.
+    await page.waitForTimeout(count % 10 === 9 ? 1500 : typingGap(count));
+  }
+  row(`key press to painted edit, ${lines} lines`, times);
 }
-row(`key press to painted edit, ${LONG_FILE} lines`, times);
+
+const short = await open(SHORT_FILE, -1);
+await type(short, SHORT_FILE);
+await short.close();
+const page = await open(LONG_FILE, -1);
+await type(page, LONG_FILE);
 await page.locator('.views[aria-busy="false"]').waitFor();
 row("between frames, scrolling the editor", await scroll(page, ".cm-scroller"));
 await page.getByLabel("All lines").check();

@@ -2,13 +2,7 @@ import { acceptCompletion } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap, isolateHistory } from "@codemirror/commands";
 import { diagnosticCount, lintKeymap, setDiagnostics } from "@codemirror/lint";
 import { search, searchKeymap } from "@codemirror/search";
-import {
-  type ChangeSet,
-  type ChangeSpec,
-  EditorState,
-  type Extension,
-  Transaction,
-} from "@codemirror/state";
+import { type ChangeSpec, EditorState, type Extension, Transaction } from "@codemirror/state";
 import {
   drawSelection,
   EditorView,
@@ -27,6 +21,7 @@ import { useStore } from "../ui/hooks.ts";
 import { registersOf } from "../ui/tokens.ts";
 import { colours, emphasise } from "./colours.ts";
 import { diagnostics, help, reveal } from "./help.ts";
+import { PlainText, typeDirectly } from "./typing.ts";
 
 interface Props {
   field: "text" | "other";
@@ -58,16 +53,6 @@ function difference(old: string, text: string): ChangeSpec {
   while (tail < shorter - from && old[old.length - 1 - tail] === text[text.length - 1 - tail])
     tail++;
   return { from, to: old.length - tail, insert: text.slice(from, text.length - tail) };
-}
-
-/** Quicker than joining the editor's lines again, which a long file would feel at each key. */
-function edited(old: string, changes: ChangeSet): string {
-  let [text, done] = ["", 0];
-  changes.iterChanges((from, to, _start, _end, inserted) => {
-    text += old.slice(done, from) + inserted.toString();
-    done = to;
-  });
-  return text + old.slice(done);
 }
 
 /** Whether a paste or a drop brought in another file, rather than a few lines. */
@@ -108,6 +93,7 @@ function mount(
   extra: Extension,
 ): () => void {
   let text = "";
+  const plain = new PlainText();
   let isSyncing = false;
   /** Whether this editor holds the text that a step's lines refer to. */
   const holds = (step: number): boolean =>
@@ -116,7 +102,7 @@ function mount(
   /** The store hears of an edit before the editor draws it, so that the run overlaps with that. */
   function apply(transactions: readonly Transaction[], view: EditorView): void {
     for (const transaction of transactions.filter(({ docChanged }) => docChanged)) {
-      text = edited(text, transaction.changes);
+      text = plain.after(transaction.changes);
       if (isSyncing) continue;
       if (field === "text" && bringsFile(transaction)) {
         store.adoptRunLine();
@@ -170,6 +156,7 @@ function mount(
       highlightSpecialChars(),
       search({ top: true }),
       colours,
+      typeDirectly(),
       help(store, field === "text"),
       keymap.of([
         { key: "Tab", run: acceptCompletion },

@@ -6,6 +6,7 @@ import type { Finding, Result } from "../state/store.ts";
 import { FlagBadge, SYMBOLS } from "../ui/Code.tsx";
 import { Words } from "../ui/controls.tsx";
 import { useStore } from "../ui/hooks.ts";
+import { Memo } from "../ui/Memo.ts";
 import { Rows } from "../ui/Rows.tsx";
 import { selectionOfFlag } from "../views/diff.ts";
 import { Details } from "./Details.tsx";
@@ -70,11 +71,15 @@ export function Findings({ readOnly = false }: { readOnly?: boolean }): JSX.Elem
   function draw(index: number): JSX.Element | undefined {
     const finding = findings[index];
     if (!finding || !result) return undefined;
-    if ("edit" in finding) return <EditRow edit={finding.edit} />;
-    return "flag" in finding ? (
-      <FlagRow flag={finding.flag} />
-    ) : (
-      <ProblemRow problem={finding.problem} result={result} />
+    if ("problem" in finding) return <ProblemRow problem={finding.problem} result={result} />;
+    // After an edit most rows are as they were, though their findings are new objects.
+    return (
+      <Memo
+        inputs={[JSON.stringify(finding)]}
+        draw={() =>
+          "flag" in finding ? <FlagRow flag={finding.flag} /> : <EditRow edit={finding.edit} />
+        }
+      />
     );
   }
 

@@ -2,8 +2,8 @@ import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Catalog, Step, StepState } from "wavemir";
 import type { Store } from "../state/store.ts";
-import { Memo } from "../ui/controls.tsx";
 import { useStore } from "../ui/hooks.ts";
+import { Memo } from "../ui/Memo.ts";
 
 const STATES: Record<StepState, [symbol: string, words: string]> = {
   ok: ["✓", "verified"],

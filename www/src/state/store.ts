@@ -65,7 +65,9 @@ export class Store {
   readonly #fields = new Map<keyof State, ReadonlySignal<unknown>>();
   readonly #attempt = signal(0);
   readonly #stop: () => void;
-  #inspected: string | undefined;
+  #isInspected = false;
+  /** The text that a result was last wanted for. */
+  #lastText: string | undefined;
   /** The step last shown of a run without errors: the best guess at the next, across half-typed lines. */
   #soundStep: number | undefined;
   #adoptRunLine: boolean;
@@ -124,7 +126,7 @@ export class Store {
   /** Lets the next text's RUN line set the GPU and passes, as when a file is pasted. */
   adoptRunLine(): void {
     this.#adoptRunLine = true;
-    this.#inspected = undefined;
+    this.#isInspected = false;
   }
 
   select(selection: Selection | null, finding?: Finding): void {
@@ -209,18 +211,21 @@ export class Store {
     abort: AbortController,
   ): Promise<void> {
     const { signal } = abort;
+    const pause = this.#isInspected && text !== this.#lastText ? pauseFor(text.length) : 0;
+    this.#lastText = text;
     this.isBusy.value = true;
     try {
       const result = await this.track("Starting", abort, async (onProgress) => {
-        // After a key press there is nothing to wait for, and the worker starts at once.
-        if (!this.#isReadyFor(text)) await this.#prepare(text, signal);
+        // After a key press there is usually nothing to wait for, and the worker starts at once.
+        if (pause > 0) await new Promise((resolve) => setTimeout(resolve, pause));
+        if (!this.#isInspected || this.#adoptRunLine) await this.#prepare(text, signal);
         const focus = step < 0 ? (this.#soundStep ?? this.state.peek().passes.length) : step;
         const options = { signal, onProgress, focus };
         const ask = (job: Job) => this.#client.query(job, "overview", [step], options);
         // An edit hardly ever makes a log of a text, so the run need not wait to be told.
         const guessed = makeJob(this.inspection.peek().isLog);
         let overview = await ask(guessed);
-        this.#learn(text, overview.inspection);
+        this.#learn(overview.inspection);
         const job = makeJob(overview.inspection.isLog);
         if (job !== guessed) overview = await ask(job);
         const { report, changes } = overview;
@@ -251,19 +256,12 @@ export class Store {
     }
   }
 
-  #isReadyFor(text: string): boolean {
-    return this.#inspected !== undefined && !this.#adoptRunLine && pauseFor(text.length) === 0;
-  }
-
   async #prepare(text: string, signal: AbortSignal): Promise<void> {
     await this.loadCatalog();
-    if (pauseFor(text.length) > 0 && this.#inspected !== undefined && this.#inspected !== text) {
-      await new Promise((resolve) => setTimeout(resolve, pauseFor(text.length)));
-    }
     if (signal.aborted) throw new Cancelled();
-    if (this.#inspected !== undefined && !this.#adoptRunLine) return;
+    if (this.#isInspected && !this.#adoptRunLine) return;
     const inspection = await tool("inspect", [text], { signal });
-    this.#learn(text, inspection);
+    this.#learn(inspection);
     const adopt = this.#adoptRunLine;
     this.#adoptRunLine = false;
     const { runLines } = inspection;
@@ -271,8 +269,8 @@ export class Store {
     if (adopt && best) this.set({ ...settingsOf(best.options), ...this.#overrides });
   }
 
-  #learn(text: string, inspection: Inspection): void {
-    this.#inspected = text;
+  #learn(inspection: Inspection): void {
+    this.#isInspected = true;
     if (JSON.stringify(inspection) !== JSON.stringify(this.inspection.peek())) {
       this.inspection.value = inspection;
     }

@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
 import type { FlagChange, FlagKind, Place } from "wavemir";
 import type { Selection } from "../state/state.ts";
-import { Memo } from "./controls.tsx";
+import { Memo } from "./Memo.ts";
 import { type Token, tokenize } from "./tokens.ts";
 
 /** Each kind has this symbol, and the colour of its class `kind-…`, everywhere. */

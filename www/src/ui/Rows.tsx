@@ -1,6 +1,7 @@
 import type { ComponentChildren, JSX } from "preact";
-import { useId, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { useViewport } from "./hooks.ts";
+import { Memo } from "./Memo.ts";
 
 /** In pixels. The style sheet's `--row` must agree. */
 export const ROW_HEIGHT = 19;
@@ -79,7 +80,6 @@ export function Rows(props: Props): JSX.Element {
   const draw = (index: number): JSX.Element => (
     // biome-ignore lint/a11y/useFocusableInteractive: the list has the focus, and names its active row
     <div
-      key={index}
       id={`${id}-${index}`}
       role="option"
       class={`row ${props.rowClass?.(index) ?? ""}`}
@@ -94,13 +94,11 @@ export function Rows(props: Props): JSX.Element {
 
   const end = Math.min(count, Math.ceil((top + height) / ROW_HEIGHT) + OVERSCAN);
   const first = Math.max(0, Math.min(end, Math.floor(top / ROW_HEIGHT)) - OVERSCAN);
-  // Scrolling leaves the props as they were, and Preact skips a row that it is given again.
-  const drawn = useMemo(() => ({ rows: new Map<number, JSX.Element>() }), [props]);
-  const rows = new Map<number, JSX.Element>();
+  const rows: JSX.Element[] = [];
   for (let index = first; index < end; index++) {
-    rows.set(index, drawn.rows.get(index) ?? draw(index));
+    // Scrolling leaves the props as they were.
+    rows.push(<Memo key={index} inputs={[props]} draw={() => draw(index)} />);
   }
-  drawn.rows = rows;
   return (
     <div
       ref={ref}
@@ -121,7 +119,7 @@ export function Rows(props: Props): JSX.Element {
           width: props.width,
         }}
       >
-        <div class="rows-shown">{[...rows.values()]}</div>
+        <div class="rows-shown">{rows}</div>
       </div>
     </div>
   );

@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
-import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { useStore } from "./hooks.ts";
 
 /** A message, with what it has between backticks set as code. */
@@ -240,15 +240,4 @@ export function Splitter({
       onKeyDown={(event) => resize(event.currentTarget, share + (moves[event.key] ?? 0))}
     />
   );
-}
-
-/** Draws its part again only when one of `inputs` is another. */
-export function Memo({
-  inputs,
-  draw,
-}: {
-  inputs: unknown[];
-  draw: () => JSX.Element;
-}): JSX.Element {
-  return useMemo(draw, inputs);
 }
