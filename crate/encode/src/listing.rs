@@ -36,7 +36,7 @@ pub struct Row {
 }
 
 /// The most that one statement of inline assembly can take.
-const LONGEST_INSTRUCTION: u32 = 20;
+const LONGEST_STATEMENT: u32 = 20;
 
 impl Encoder {
     /// A row for each instruction, in layout order, with branches resolved.
@@ -89,7 +89,7 @@ impl Encoder {
             }
             Ok(Lowered::InlineAsm(text)) => {
                 let longest =
-                    if self.target.has(feature::NSA_ENCODING) { LONGEST_INSTRUCTION } else { 8 };
+                    if self.target.has(feature::NSA_ENCODING) { LONGEST_STATEMENT } else { 8 };
                 inline_asm::statements(&text)
                     .map(|line| inline_asm::space(line).unwrap_or(longest))
                     .fold(0, u32::saturating_add)

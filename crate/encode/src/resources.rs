@@ -29,8 +29,10 @@ impl Resources {
         let by_name: FxHashMap<&str, usize> =
             functions.iter().zip(0..).map(|(f, index)| (&*f.name, index)).collect();
         let callees = |function: &Function| -> Vec<Option<usize>> {
-            let calls =
-                function.all_insts().map(|id| &function[id]).filter(|inst| inst.has(Trait::CALL));
+            let calls = function
+                .insts_where(&|opcode| opcode.has(Trait::CALL))
+                .into_iter()
+                .map(|id| &function[id]);
             let callee = |operand: &Operand| match operand.value() {
                 Value::Global { name, .. } => by_name.get(function.text(name)).copied(),
                 _ => None,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wavemir_isa::{PhysReg, RegClass, Target, Trait};
+use wavemir_isa::{Opcode, PhysReg, RegClass, Target, Trait};
 
 use crate::header::{Frame, FunctionInfo, Properties};
 use crate::ir::{IrFunction, IrModule};
@@ -113,6 +113,8 @@ pub struct Function {
     pub(crate) last_block: Option<BlockId>,
     pub(crate) next_block_number: u32,
     pub(crate) edits: Edits,
+    /// Every opcode that an instruction has or had, in order.
+    opcodes: Vec<Opcode>,
     texts: Vec<Arc<str>>,
     symbols: FxHashMap<Arc<str>, Symbol>,
 }
@@ -170,6 +172,7 @@ impl Function {
             last_block: None,
             next_block_number: 0,
             edits: Edits::default(),
+            opcodes: Vec::new(),
             texts: Vec::new(),
             symbols: FxHashMap::default(),
         }
@@ -244,6 +247,26 @@ impl Function {
         self.blocks().flat_map(|block| self.insts(block))
     }
 
+    /// The instructions whose opcode passes the test, in layout order. It takes no walk to find
+    /// that there are none.
+    pub fn insts_where(&self, test: &dyn Fn(Opcode) -> bool) -> Vec<InstId> {
+        if !self.may_have(test) {
+            return Vec::new();
+        }
+        self.all_insts().filter(|&inst| test(self[inst].opcode)).collect()
+    }
+
+    /// If not, no instruction's opcode passes the test.
+    pub fn may_have(&self, test: &dyn Fn(Opcode) -> bool) -> bool {
+        self.opcodes.iter().any(|&opcode| test(opcode))
+    }
+
+    pub(crate) fn note_opcode(&mut self, opcode: Opcode) {
+        if let Err(place) = self.opcodes.binary_search(&opcode) {
+            self.opcodes.insert(place, opcode);
+        }
+    }
+
     pub fn vregs(&self) -> impl ExactSizeIterator<Item = VReg> + Clone + use<> {
         (0..self.vregs.len()).map(VReg::from_index)
     }
@@ -270,7 +293,7 @@ impl Function {
     }
 
     #[inline]
-    pub fn heads_bundle(&self, inst: InstId) -> bool {
+    fn heads_bundle(&self, inst: InstId) -> bool {
         !self[inst].is_bundled && self[inst].next.is_some_and(|next| self[next].is_bundled)
     }
 

@@ -129,7 +129,7 @@ struct Outline {
 
 fn outline(line: &str) -> Outline {
     let bytes = line.as_bytes();
-    let (mut equals, mut commas, mut memory) = (None, Vec::new(), None);
+    let (mut equals, mut commas, mut memory) = (None, Vec::with_capacity(8), None);
     let (mut at, mut depth) = (0, 0u32);
     while let Some(&byte) = bytes.get(at) {
         match byte {
@@ -171,13 +171,11 @@ fn operand(line: &str, within: Range<usize>, mut flags: Flags) -> Option<Operand
     let start = offset_in(line, text);
     let span = start..start + text.len();
     for word in text.split_ascii_whitespace() {
-        if let Some(flag) = flag_of_word(word) {
-            flags |= flag;
-            continue;
-        }
         let length = register_length(word);
         if length == 0 {
-            break;
+            let Some(flag) = flag_of_word(word) else { break };
+            flags |= flag;
+            continue;
         }
         let end = offset_in(line, word) + length;
         let sub = word[length..].strip_prefix('.').map_or(0, |name| 1 + name_length(name));
@@ -197,23 +195,24 @@ fn operand(line: &str, within: Range<usize>, mut flags: Flags) -> Option<Operand
 }
 
 pub fn name_length(text: &str) -> usize {
-    text.bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)).count()
+    text.bytes()
+        .take_while(|&byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+        .count()
 }
 
 /// The length of the register that `text` starts with, or 0.
 pub fn register_length(text: &str) -> usize {
-    const NOT_REGISTERS: [&str; 8] =
-        ["bb.", "stack.", "fixed-stack.", "const.", "jump-table.", "subreg.", "ir.", "ir-block."];
-    let name = match text.split_at_checked(1) {
-        Some(("%", name)) if !NOT_REGISTERS.iter().any(|prefix| name.starts_with(prefix)) => name,
+    const NOT_REGISTERS: [&[u8]; 8] =
+        [b"bb", b"stack", b"fixed-stack", b"const", b"jump-table", b"subreg", b"ir", b"ir-block"];
+    let [sigil @ (b'%' | b'$'), rest @ ..] = text.as_bytes() else { return 0 };
+    let (name, after) = rest.split_at(name_length(&text[1..]));
+    let is_register = match (sigil, name.first()) {
+        (_, None) => false,
+        (b'%', _) => after.first() != Some(&b'.') || !NOT_REGISTERS.contains(&name),
         // Debug dumps number the operands of inline assembly as `$0:[…]`.
-        Some(("$", name)) if digits(name) == 0 => name,
-        _ => return 0,
+        (_, Some(first)) => !first.is_ascii_digit(),
     };
-    match name_length(name) {
-        0 => 0,
-        length => length + 1,
-    }
+    if is_register { name.len() + 1 } else { 0 }
 }
 
 #[cfg(test)]

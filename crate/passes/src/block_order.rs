@@ -8,7 +8,6 @@ use wavemir_mir::analysis::reverse_post_order;
 use wavemir_mir::{BlockId, Cursor, Function, SideTable};
 use wavemir_target::branch::{self, Branches};
 
-use crate::allocation::stage::check_edges;
 use crate::{Context, Outcome};
 
 pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
@@ -20,7 +19,6 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
     if !blocks.iter().all(can_move) {
         return Ok(());
     }
-    check_edges(f, "order-blocks")?;
     blocks.iter().for_each(|&block| make_jump_explicit(f, block));
     blocks.iter().skip(1).for_each(|&block| bypass_if_empty(f, block));
     let order = order(f);

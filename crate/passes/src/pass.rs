@@ -3,6 +3,7 @@
 use bitflags::bitflags;
 use wavemir_isa::{Generation, Target, feature};
 use wavemir_mir::{Cursor, Diagnostic, Function, Place, Reason};
+use wavemir_target::branch::stray_branch;
 
 bitflags! {
     /// Analyses that change what later passes do while they are alive.
@@ -32,6 +33,8 @@ bitflags! {
         const NO_PHIS = 1 << 1;
         const NO_VREGS = 1 << 2;
         const TRACKED_LIVENESS = 1 << 3;
+        /// Along an edge that is not listed, values would be taken for dead and blocks for unreachable.
+        const LISTED_EDGES = 1 << 4;
     }
 }
 
@@ -168,6 +171,16 @@ impl Pass {
         .with_help(help))
     }
 
+    fn check_edges(&self, f: &Function) -> Outcome {
+        let mut blocks = f.blocks().take_while(|_| self.needs.contains(Needs::LISTED_EDGES));
+        let Some(site) = blocks.find_map(|block| stray_branch(f, block)) else { return Ok(()) };
+        let (pass, from) = (self.name, f[f[site.inst].block].number);
+        let message =
+            format!("{pass} cannot run: bb.{from} branches to a block that it does not list");
+        Err(Diagnostic::error("missing-successor", site, message)
+            .with_help(format!("add that block to the `successors:` of bb.{from}")))
+    }
+
     pub fn run(&'static self, f: &mut Function, context: &mut Context) -> Outcome {
         if let Some(refusal) = self.refusal(&f.target) {
             return Err(Diagnostic::error("unsupported", Place::Whole, refusal));
@@ -176,6 +189,7 @@ impl Pass {
             f.entry().is_none() || self.is_optimization && f.ir.has_attribute("optnone");
         if !is_skipped {
             self.check_stage(f)?;
+            self.check_edges(f)?;
             (self.body)(&mut f.edit(&self.summary), context)?;
         }
         context.alive = context.alive & self.preserves | self.makes;

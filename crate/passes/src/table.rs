@@ -90,6 +90,7 @@ pub static PASSES: &[Pass] = &[
         "Merges registers that copies join, where their values never clash.",
         crate::allocation::coalesce::run,
     )
+    .needs(Needs::LISTED_EDGES)
     .our_own()
     .optimization()
     .gcn_only(),
@@ -97,7 +98,8 @@ pub static PASSES: &[Pass] = &[
         "allocate-registers",
         "Gives each virtual register a physical one, spilling what does not fit.",
         crate::allocation::run,
-    ).needs(Needs::TRACKED_LIVENESS)
+    )
+    .needs(Needs::TRACKED_LIVENESS.union(Needs::LISTED_EDGES))
     .our_own()
     .gcn_only(),
     Pass::new(
@@ -113,7 +115,7 @@ pub static PASSES: &[Pass] = &[
         "Orders the blocks so that most jumps become fall-throughs.",
         crate::block_order::run,
     )
-    .needs(Needs::NO_VREGS)
+    .needs(Needs::NO_VREGS.union(Needs::LISTED_EDGES))
     .our_own()
     .optimization()
     .gcn_only(),

@@ -216,6 +216,7 @@ impl Function {
             inst.apply_constraints(index);
         }
         self.insts.push(inst);
+        self.note_opcode(opcode);
         self.attach(id, at);
         id
     }
@@ -342,6 +343,7 @@ impl Cursor<'_> {
     /// Changes the opcode alone: the operands stay as they are.
     pub fn set_opcode(&mut self, inst: InstId, opcode: Opcode) {
         self.function.edit_inst(inst).opcode = opcode;
+        self.function.note_opcode(opcode);
         self.record(inst, Edit::Changed);
     }
 

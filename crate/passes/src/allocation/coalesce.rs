@@ -4,13 +4,14 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavemir_isa::{RegClass, SubReg, op};
-use wavemir_mir::analysis::{Dominators, Intervals, Loops, Slot};
+use wavemir_mir::analysis::{Dominators, Intervals, Loops};
 use wavemir_mir::{
     Cursor, Function, InstId, NewInst, Operand, Reason, RegFlags, SideTable, Site, VReg,
 };
 
 use super::timeline::{Stay, Timeline};
-use super::{LaneRanges, constants, dwords, intervals_of, stage};
+use super::values::Values;
+use super::{constants, dwords, stage};
 use crate::liveness::intervals::{INTERVALS_REPLACE_KILLS, NOTHING_TO_KEEP};
 use crate::liveness::variables::NEVER_READ;
 use crate::{Context, Outcome};
@@ -60,9 +61,9 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
 fn copies_by_priority(f: &mut Cursor<'_>) -> Vec<InstId> {
     let loops = Loops::new(f, &Dominators::new(f));
     let mut by_depth: Vec<Vec<InstId>> = Vec::new();
-    for copy in
-        f.all_insts().filter(|&inst| f[inst].is_copy() && !f[inst].is_bundled).collect::<Vec<_>>()
-    {
+    let mut copies = f.insts_where(&|opcode| opcode == op::COPY);
+    copies.retain(|&copy| !f[copy].is_bundled);
+    for copy in copies {
         let is_implicit =
             |reg| f.unique_def(reg).is_some_and(|def| f[def].opcode == op::IMPLICIT_DEF);
         if f[copy].operands.len() == 2
@@ -88,10 +89,7 @@ struct Group {
 }
 
 struct Merger {
-    intervals: Intervals,
-    ranges: SideTable<VReg, LaneRanges>,
-    /// The value of a dword from a slot on. A copy passes on the value of its source.
-    values: FxHashMap<(VReg, u32, Slot), u32>,
+    values: Values,
     /// The register that each has merged into, and at which dword.
     parents: SideTable<VReg, Option<(VReg, u32)>>,
     groups: SideTable<VReg, Option<Box<Group>>>,
@@ -102,16 +100,8 @@ struct Merger {
 
 impl Merger {
     fn new(f: &Function) -> Self {
-        let (ranges, values, parents, groups, part_classes, stand_ins) = Default::default();
-        Self {
-            intervals: intervals_of(f),
-            ranges,
-            values,
-            parents,
-            groups,
-            part_classes,
-            stand_ins,
-        }
+        let (parents, groups, part_classes, stand_ins) = Default::default();
+        Self { values: Values::new(f), parents, groups, part_classes, stand_ins }
     }
 
     fn find(&mut self, reg: VReg) -> (VReg, u32) {
@@ -125,45 +115,6 @@ impl Merger {
         (leader, offset)
     }
 
-    fn ranges(&mut self, f: &Function, reg: VReg) -> &LaneRanges {
-        if self.ranges[reg].is_empty() {
-            self.ranges[reg] = self.intervals.by_lanes(f, reg);
-        }
-        &self.ranges[reg]
-    }
-
-    fn copied_from(
-        &mut self,
-        f: &Function,
-        (reg, dword, slot): (VReg, u32, Slot),
-    ) -> Option<(VReg, u32, Slot)> {
-        let inst = &f[self.intervals.slots.inst_at(slot)?];
-        let source = inst.operands.get(1).filter(|_| inst.is_copy() && inst[0].is(reg))?;
-        let (from, position) = (
-            source.virt()?,
-            (dword + source.sub.offset() / 32).checked_sub(inst[0].sub.offset() / 32)?,
-        );
-        let is_same_file = f[from].class()?.is_sgpr() == f[reg].class()?.is_sgpr();
-        let lanes = SubReg::from_dwords(position, 1).filter(|_| is_same_file)?.lanes();
-        let (_, range) = self.ranges(f, from).iter().find(|(own, _)| own.overlaps(lanes))?;
-        Some((from, position, range.value_at(slot.base())?))
-    }
-
-    fn value(&mut self, f: &Function, start: (VReg, u32, Slot)) -> u32 {
-        let (fresh, mut chain, mut next) =
-            (self.values.len() as u32, SmallVec::<[_; 4]>::new(), Some(start));
-        while let Some(key) = next {
-            if let Some(&known) = self.values.get(&key) {
-                self.values.extend(chain.into_iter().map(|key| (key, known)));
-                return known;
-            }
-            self.values.insert(key, fresh);
-            chain.push(key);
-            next = self.copied_from(f, key);
-        }
-        fresh
-    }
-
     fn take_group(&mut self, f: &Function, leader: VReg, class: RegClass) -> Box<Group> {
         self.groups[leader].take().unwrap_or_else(|| {
             let mut group = Group {
@@ -171,12 +122,12 @@ impl Merger {
                 dwords: (0..class.dwords()).map(|_| Timeline::default()).collect(),
                 stays: 0,
             };
-            for (lanes, range) in self.ranges(f, leader).clone() {
+            for (lanes, range) in self.values.ranges(f, leader).clone() {
                 for (dword, segment) in lanes
                     .dwords()
                     .flat_map(|dword| range.0.iter().map(move |segment| (dword, segment)))
                 {
-                    let holder = self.value(f, (leader, dword, segment.value));
+                    let holder = self.values.number(f, (leader, dword, segment.value));
                     group.dwords[dword as usize].insert(Stay {
                         start: segment.start,
                         end: segment.end,
@@ -292,7 +243,7 @@ impl Merger {
 
     fn settle_definition(&self, f: &mut Cursor<'_>, host: VReg, def: Site) {
         let (inst, Some(group)) = (&f[def.inst], &self.groups[host]) else { return };
-        let slot = self.intervals.slots.of(self.stand_ins[def.inst].unwrap_or(def.inst));
+        let slot = self.values.slots().of(self.stand_ins[def.inst].unwrap_or(def.inst));
         let is_held = |dword: u32, start, end| !group.dwords[dword as usize].is_free(start, end);
         let is_live_through = |dword| {
             is_held(dword, slot, slot.early()) && is_held(dword, slot.register(), slot.dead())

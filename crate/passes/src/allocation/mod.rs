@@ -13,6 +13,7 @@ mod rewrite;
 mod spill;
 pub mod stage;
 mod timeline;
+mod values;
 
 use smallvec::SmallVec;
 use wavemir_isa::LaneMask;

@@ -2,7 +2,7 @@
 
 use wavemir_isa::{PhysReg, RegFile, SubReg, op, reg};
 use wavemir_mir::{
-    BlockId, Cursor, InstId, NewInst, Operand, Reason, Reg, RegFlags, SideTable, VReg,
+    BlockId, Cursor, InstId, NewInst, Operand, Reason, Reg, RegFlags, SideTable, Site, VReg,
 };
 use wavemir_target::Reserved;
 
@@ -31,9 +31,13 @@ const UNDEFINED_ON_EDGE: Reason = Reason::new(
 pub fn apply(f: &mut Cursor<'_>, solution: Solution) {
     let mut entering = SideTable::<BlockId, Set>::default();
     f.blocks().for_each(|block| entering[block] = live_ins(f, block));
-    for reg in f.vregs() {
-        note_live_ins(f, &solution, reg, &mut entering);
-        substitute(f, &solution, reg);
+    f.vregs().for_each(|reg| note_live_ins(f, &solution, reg, &mut entering));
+    for inst in f.all_insts().collect::<Vec<_>>() {
+        for site in f.sites(inst) {
+            if let Some(reg) = f[site].virt().filter(|_| !f[inst].is_erased) {
+                substitute(f, &solution, site, reg);
+            }
+        }
     }
     drop(solution);
     f.clear_vregs();
@@ -77,36 +81,34 @@ fn note_live_ins(
     }
 }
 
-fn substitute(f: &mut Cursor<'_>, solution: &Solution, reg: VReg) {
-    while let Some(site) = { f.mentions(reg).next() } {
-        let operand = f[site];
-        let slot = solution.intervals.slots.of(site.inst);
-        let is_live = |at| {
-            solution.ranges[reg].iter().any(|(lanes, range)| {
-                lanes.overlaps(operand.sub.lanes()) && range.value_at(at).is_some()
-            })
-        };
-        let home = solution.homes[reg].sub_reg(operand.sub).unwrap_or(PhysReg::NONE);
-        let assigned = operand.with_reg(home).with_sub(SubReg::WHOLE).with(RegFlags::RENAMABLE);
-        if operand.is_debug() {
-            f.set_operand(
-                site,
-                if is_live(slot.dead()) {
-                    assigned.without(RegFlags::RENAMABLE)
-                } else {
-                    Operand::read(Reg::NONE)
-                },
-            );
-        } else if f[site.inst].opcode == op::IMPLICIT_DEF {
-            f.because(&NO_VALUE).erase(site.inst);
-        } else {
-            f.because(&ASSIGNED).set_operand(
-                site,
-                assigned.with_if(RegFlags::UNDEF, operand.is_use() && operand.is_undef()),
-            );
-            if operand.is_use() && !operand.is_internal() && !is_live(slot) {
-                f.because(&NO_VALUE).set_flag(site, RegFlags::UNDEF, true);
-            }
+fn substitute(f: &mut Cursor<'_>, solution: &Solution, site: Site, reg: VReg) {
+    let operand = f[site];
+    let slot = solution.intervals.slots.of(site.inst);
+    let is_live = |at| {
+        solution.ranges[reg].iter().any(|(lanes, range)| {
+            lanes.overlaps(operand.sub.lanes()) && range.value_at(at).is_some()
+        })
+    };
+    let home = solution.homes[reg].sub_reg(operand.sub).unwrap_or(PhysReg::NONE);
+    let assigned = operand.with_reg(home).with_sub(SubReg::WHOLE).with(RegFlags::RENAMABLE);
+    if operand.is_debug() {
+        f.set_operand(
+            site,
+            if is_live(slot.dead()) {
+                assigned.without(RegFlags::RENAMABLE)
+            } else {
+                Operand::read(Reg::NONE)
+            },
+        );
+    } else if f[site.inst].opcode == op::IMPLICIT_DEF {
+        f.because(&NO_VALUE).erase(site.inst);
+    } else {
+        f.because(&ASSIGNED).set_operand(
+            site,
+            assigned.with_if(RegFlags::UNDEF, operand.is_use() && operand.is_undef()),
+        );
+        if operand.is_use() && !operand.is_internal() && !is_live(slot) {
+            f.because(&NO_VALUE).set_flag(site, RegFlags::UNDEF, true);
         }
     }
 }

@@ -3,7 +3,6 @@
 use wavemir_isa::{Kind, op};
 use wavemir_mir::ir::CallingConv;
 use wavemir_mir::{Diagnostic, Function, Inst, Operand};
-use wavemir_target::branch::stray_branch;
 
 use crate::Outcome;
 
@@ -35,16 +34,7 @@ pub fn check(f: &Function, pass: &str) -> Outcome {
             ));
         }
     }
-    check_edges(f, pass)
-}
-
-/// Along an edge that is not listed, values would be taken for dead and blocks for unreachable.
-pub fn check_edges(f: &Function, pass: &str) -> Outcome {
-    let Some(site) = f.blocks().find_map(|block| stray_branch(f, block)) else { return Ok(()) };
-    let from = f[f[site.inst].block].number;
-    let message = format!("{pass} cannot run: bb.{from} branches to a block that it does not list");
-    Err(Diagnostic::error("missing-successor", site, message)
-        .with_help(format!("add that block to the `successors:` of bb.{from}")))
+    Ok(())
 }
 
 fn has_class(

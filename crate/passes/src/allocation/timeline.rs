@@ -1,5 +1,6 @@
 //! Who holds one dword at each slot: a sorted set of segments that do not overlap.
 
+use smallvec::SmallVec;
 use wavemir_mir::analysis::Slot;
 
 /// A chunk is halved at this length, so an insertion moves little however long the function is.
@@ -12,26 +13,31 @@ pub struct Stay {
     pub holder: u32,
 }
 
+/// Never empty.
+#[derive(Clone)]
+struct Chunk {
+    /// That of its last stay, kept here so that a search need not visit the others' stays.
+    end: Slot,
+    stays: Vec<Stay>,
+}
+
 #[derive(Clone, Default)]
 pub struct Timeline {
-    /// None is empty.
-    chunks: Vec<Vec<Stay>>,
+    chunks: SmallVec<[Chunk; 1]>,
 }
 
 impl Timeline {
     /// The position of the first stay that ends after the slot.
     fn seek(&self, slot: Slot) -> (usize, usize) {
-        let chunk = self.chunks.partition_point(|chunk| chunk[chunk.len() - 1].end <= slot);
-        (
-            chunk,
-            self.chunks
-                .get(chunk)
-                .map_or(0, |stays| stays.partition_point(|stay| stay.end <= slot)),
-        )
+        if self.chunks.last().is_none_or(|last| last.end <= slot) {
+            return (self.chunks.len(), 0);
+        }
+        let chunk = self.chunks.partition_point(|chunk| chunk.end <= slot);
+        (chunk, self.chunks[chunk].stays.partition_point(|stay| stay.end <= slot))
     }
 
     pub fn stays(&self) -> impl Iterator<Item = &Stay> {
-        self.chunks.iter().flatten()
+        self.chunks.iter().flat_map(|chunk| &chunk.stays)
     }
 
     pub fn overlapping(&self, start: Slot, end: Slot) -> impl Iterator<Item = &Stay> {
@@ -39,46 +45,53 @@ impl Timeline {
         let rest = self.chunks[chunk..]
             .iter()
             .enumerate()
-            .flat_map(move |(nth, stays)| &stays[if nth == 0 { index } else { 0 }..]);
+            .flat_map(move |(nth, chunk)| &chunk.stays[if nth == 0 { index } else { 0 }..]);
         rest.take_while(move |stay| stay.start < end)
     }
 
     pub fn is_free(&self, start: Slot, end: Slot) -> bool {
         let (chunk, index) = self.seek(start);
-        self.chunks.get(chunk).is_none_or(|stays| stays[index].start >= end)
+        self.chunks.get(chunk).is_none_or(|chunk| chunk.stays[index].start >= end)
     }
 
     /// Fills the parts of the stay that are still free.
     pub fn insert(&mut self, mut stay: Stay) {
         while stay.start < stay.end {
-            let taken = self.overlapping(stay.start, stay.end).next().copied();
+            let (chunk, index) = self.seek(stay.start);
+            let next = self.chunks.get(chunk).map(|chunk| chunk.stays[index]);
+            let taken = next.filter(|next| next.start < stay.end);
             let end = taken.map_or(stay.end, |taken| taken.start);
             if stay.start < end {
-                self.insert_free(Stay { end, ..stay });
+                self.insert_at(chunk, index, Stay { end, ..stay });
             }
             stay.start = taken.map_or(stay.end, |taken| taken.end);
         }
     }
 
-    fn insert_free(&mut self, stay: Stay) {
-        let (chunk, index) = match (self.seek(stay.start), self.chunks.last()) {
-            (_, None) => return self.chunks.push(vec![stay]),
-            ((chunk, _), Some(last)) if chunk == self.chunks.len() => (chunk - 1, last.len()),
-            (position, _) => position,
+    fn insert_at(&mut self, chunk: usize, index: usize, stay: Stay) {
+        let (nth, index) = match self.chunks.last() {
+            None => return self.chunks.push(Chunk { end: stay.end, stays: vec![stay] }),
+            Some(last) if chunk == self.chunks.len() => (chunk - 1, last.stays.len()),
+            Some(_) => (chunk, index),
         };
-        self.chunks[chunk].insert(index, stay);
-        if self.chunks[chunk].len() == CHUNK {
-            let upper = self.chunks[chunk].split_off(CHUNK / 2);
-            self.chunks.insert(chunk + 1, upper);
+        let chunk = &mut self.chunks[nth];
+        chunk.stays.insert(index, stay);
+        chunk.end = chunk.end.max(stay.end);
+        if chunk.stays.len() == CHUNK {
+            let upper = Chunk { end: chunk.end, stays: chunk.stays.split_off(CHUNK / 2) };
+            chunk.end = chunk.stays[CHUNK / 2 - 1].end;
+            self.chunks.insert(nth + 1, upper);
         }
     }
 
     /// Removes the stay that starts at this slot.
     pub fn remove(&mut self, start: Slot) {
-        let (chunk, index) = self.seek(start);
-        self.chunks[chunk].remove(index);
-        if self.chunks[chunk].is_empty() {
-            self.chunks.remove(chunk);
+        let (nth, index) = self.seek(start);
+        let chunk = &mut self.chunks[nth];
+        chunk.stays.remove(index);
+        match chunk.stays.last() {
+            Some(last) => chunk.end = last.end,
+            None => _ = self.chunks.remove(nth),
         }
     }
 }

@@ -16,7 +16,7 @@ pub use addresses::prepare;
 pub use callable::sgprs_to_save;
 pub use lanes::{Lane, Lanes, lane_access};
 pub use layout::Layout;
-use wavemir_isa::{Kind, PhysReg, RegFile, Trait, mask, op, reg};
+use wavemir_isa::{Kind, Opcode, PhysReg, RegFile, Trait, mask, op, reg};
 use wavemir_mir::header::ObjectKind;
 use wavemir_mir::ir::CallingConv;
 use wavemir_mir::{
@@ -37,14 +37,10 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
             format!("the frame of `{}` is lowered already", f.name),
         ));
     }
-    for inst in f
-        .all_insts()
-        .filter(|&inst| {
-            f[inst].is(Kind::SPILL)
-                || matches!(f[inst].opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN)
-        })
-        .collect::<Vec<_>>()
-    {
+    let is_pseudo = |opcode: Opcode| {
+        opcode.is(Kind::SPILL) || matches!(opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN)
+    };
+    for inst in f.insts_where(&is_pseudo) {
         match f[inst].opcode {
             // A call's stack arguments lie above the frame, so the stack pointer stays where it is.
             op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN => f.erase(inst),
@@ -101,7 +97,7 @@ fn is_dynamic(f: &Function) -> bool {
 
 /// Tail calls do not count.
 fn has_calls(f: &Function) -> bool {
-    f.all_insts().any(|inst| f[inst].has(Trait::CALL) && !f[inst].has(Trait::RETURN))
+    !f.insts_where(&|opcode| opcode.has(Trait::CALL) && !opcode.has(Trait::RETURN)).is_empty()
 }
 
 fn slot_memory(value: &Operand, slot: FrameIndex) -> MemOperand {

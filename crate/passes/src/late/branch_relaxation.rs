@@ -2,7 +2,7 @@
 
 use crate::{Context, Outcome};
 use wavemir_encode::Encoder;
-use wavemir_isa::{PhysReg, RegFile, Trait, mask, op, reg};
+use wavemir_isa::{Opcode, PhysReg, RegFile, Trait, mask, op, reg};
 use wavemir_mir::analysis::UnitSet;
 use wavemir_mir::{
     At, BlockId, Cursor, Diagnostic, Function, InstId, NewInst, Operand, Probability, Reason,
@@ -36,11 +36,14 @@ pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
 
 /// Spares most functions the measuring of each instruction.
 fn is_surely_short(f: &Function) -> bool {
-    const LONGEST_INSTRUCTION: usize = 32;
-    f.inst_id_count() * LONGEST_INSTRUCTION < 4 * i16::MAX as usize
+    /// More bytes than any encoding has. The pseudos that stand for several say so by their size.
+    const ALLOWANCE: usize = 32;
+    let may_be_longer = |opcode: Opcode| {
+        matches!(opcode, op::INLINEASM | op::INLINEASM_BR) || opcode.size() as usize > ALLOWANCE
+    };
+    f.inst_id_count() * ALLOWANCE < 4 * i16::MAX as usize
         && f.blocks().all(|block| f[block].label.alignment <= 4)
-        && f.all_insts()
-            .all(|id| !f[id].is_inline_asm() && f[id].opcode.size() as usize <= LONGEST_INSTRUCTION)
+        && !f.may_have(&may_be_longer)
 }
 
 /// At most one of each block: the last.

@@ -20,9 +20,7 @@ static TO_EPILOG: Reason = Reason::new(
 const NULL_TARGET: i64 = 9;
 
 pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
-    let with_opcode = |c: &Cursor<'_>, opcode| {
-        c.all_insts().filter(|&id| c[id].opcode == opcode).collect::<Vec<_>>()
-    };
+    let with_opcode = |c: &Cursor<'_>, wanted| c.insts_where(&|opcode| opcode == wanted);
     for jump in with_opcode(c, op::S_BRANCH) {
         if c[jump][0].block() == c[c[jump].block].next {
             c.because(&JUMP_TO_NEXT).erase(jump);

@@ -5,7 +5,7 @@ use super::bundle::unbundle;
 use super::counts::{self, NO_WAIT};
 use crate::{Context, Outcome};
 use bitflags::bitflags;
-use wavemir_isa::{Generation, Kind, OpName, Os, Trait, feature, op};
+use wavemir_isa::{Generation, Kind, OpName, Opcode, Os, Trait, feature, op};
 use wavemir_mir::AtomicOrdering::{self, *};
 use wavemir_mir::{
     At, Cursor, Diagnostic, Function, InstId, MemFlags, NewInst, Reason, address_space,
@@ -95,7 +95,10 @@ struct Access {
 }
 
 pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
-    for id in c.all_insts().collect::<Vec<_>>() {
+    let may_order = |opcode: Opcode| {
+        matches!(opcode, op::BUNDLE | op::ATOMIC_FENCE) || opcode.is(Kind::MAYBE_ATOMIC)
+    };
+    for id in c.insts_where(&may_order) {
         let inst = &c[id];
         if inst.opcode == op::BUNDLE && c.has(id, Trait::MAY_LOAD | Trait::MAY_STORE) {
             unbundle(&mut c.because(&UNBUNDLE), id);

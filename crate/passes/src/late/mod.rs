@@ -13,7 +13,7 @@ pub mod peephole;
 pub mod pseudos;
 pub mod waits;
 
-use wavemir_isa::{Kind, OpName, PhysReg, RegFile, op};
+use wavemir_isa::{Kind, OpName, Opcode, PhysReg, RegFile, op};
 use wavemir_mir::Inst;
 
 fn is_vector(reg: PhysReg) -> bool {
@@ -21,12 +21,12 @@ fn is_vector(reg: PhysReg) -> bool {
 }
 
 /// Whether it works on the global data share whatever its operands say.
-fn always_uses_gds(inst: &Inst) -> bool {
-    inst.opcode == op::DS_ORDERED_COUNT || inst.is(Kind::GWS)
+fn always_uses_gds(opcode: Opcode) -> bool {
+    opcode == op::DS_ORDERED_COUNT || opcode.is(Kind::GWS)
 }
 
 fn uses_gds(inst: &Inst) -> bool {
-    always_uses_gds(inst) || inst.is(Kind::DS) && inst.is_set(OpName::Gds)
+    always_uses_gds(inst.opcode) || inst.is(Kind::DS) && inst.is_set(OpName::Gds)
 }
 
 /// Whether it moves data between memory and LDS, past the registers.

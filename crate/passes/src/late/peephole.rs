@@ -27,6 +27,8 @@ const INDEX_MODE_REACH: usize = 20;
 
 pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
     c.renumber_blocks();
+    let has_index_modes = c.target.has(feature::VGPR_INDEX_MODE)
+        && c.may_have(&|opcode| opcode == op::S_SET_GPR_IDX_ON);
     for block in c.blocks().collect::<Vec<_>>() {
         match c.first_terminator(block).map(|id| (id, c[id].opcode)) {
             Some((id, op::S_CBRANCH_VCCZ | op::S_CBRANCH_VCCNZ)) => {
@@ -37,7 +39,7 @@ pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
             Some((id, op::S_CBRANCH_EXECZ)) => drop_short_skip(c, id),
             _ => {}
         }
-        if c.target.has(feature::VGPR_INDEX_MODE) {
+        if has_index_modes {
             join_index_modes(c, block);
         }
     }

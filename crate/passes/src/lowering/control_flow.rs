@@ -47,15 +47,15 @@ pub(super) struct Lowering {
 
 pub fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
     let demotes = f.ir.calling_conv == CallingConv::Pixel;
-    let kills = |inst: &InstId| match f[*inst].opcode {
+    let kills = |opcode| match opcode {
         op::SI_KILL_I1_TERMINATOR | op::SI_KILL_F32_COND_IMM_TERMINATOR => true,
-        opcode => opcode == op::SI_DEMOTE_I1 && demotes,
+        _ => opcode == op::SI_DEMOTE_I1 && demotes,
     };
     let mut lowering = Lowering {
         ops: MaskOps::of(&f.target),
         exec: f.target.exec(),
         alive: context.alive,
-        killing: f.all_insts().filter(kills).map(|inst| f[inst].block).collect(),
+        killing: f.insts_where(&kills).into_iter().map(|inst| f[inst].block).collect(),
         whole_masks: FxHashSet::default(),
         restores: Vec::new(),
     };
@@ -70,7 +70,7 @@ pub fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
                 | op::SI_WATERFALL_LOOP
         )
     };
-    for inst in f.all_insts().filter(|&inst| is_pseudo(f[inst].opcode)).collect::<Vec<_>>() {
+    for inst in f.insts_where(&is_pseudo) {
         let (block, before) = (f[inst].block, f[inst].prev);
         lowering.lower(f, inst);
         fold_repeated_masks(f, before.or(f[block].first), lowering.exec);

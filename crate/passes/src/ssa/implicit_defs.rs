@@ -19,6 +19,9 @@ const COPIES_NOTHING: Reason =
     Reason::new("copies-nothing", "All of its inputs are undefined, so its result is too.");
 
 fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
+    if !f.may_have(&|opcode| opcode == op::IMPLICIT_DEF) {
+        return Ok(());
+    }
     let (reserved, mut pending) = (Reserved::of(f), Vec::new());
     for block in f.blocks().collect::<Vec<_>>() {
         pending.extend(f.top_level(block).filter(|&id| f[id].opcode == op::IMPLICIT_DEF));

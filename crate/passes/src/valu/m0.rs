@@ -64,11 +64,10 @@ pub fn merge_initialisations(f: &mut Cursor<'_>) {
     for &init in by_value.iter().flat_map(|group| &group.1).filter(|init| !merged.contains(*init)) {
         hoist(&mut f.because(&M0_EARLY), init);
     }
-    for inst in f
-        .all_insts()
-        .filter(|&inst| !merged.is_empty() && f[inst].kills(reg::M0))
-        .collect::<Vec<_>>()
-    {
+    if merged.is_empty() {
+        return;
+    }
+    for inst in f.all_insts().filter(|&inst| f[inst].kills(reg::M0)).collect::<Vec<_>>() {
         f.because(&M0_IS_SET).clear_kills_in(inst, reg::M0);
     }
 }

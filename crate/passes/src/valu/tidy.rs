@@ -21,7 +21,7 @@ static BUILT_AS_VECTOR: Reason = Reason::new(
 );
 
 pub fn finish(f: &mut Cursor<'_>, to_vectors: &[InstId], joins: &[InstId]) {
-    for inst in f.all_insts().filter(|&inst| f[inst].is_copy()).collect::<Vec<_>>() {
+    for inst in f.insts_where(&|opcode| opcode == op::COPY) {
         lower_scc_copy(&mut f.because(&SCC_AS_MASK), inst);
     }
     for &copy in to_vectors {

@@ -102,7 +102,7 @@ impl<'a> Effects<'a> {
                     pending.wait_for_all(EXP, &mut wait);
                 }
                 if let Some((later, access)) =
-                    pending.holder(LGKM, LAST_GDS).filter(|_| always_uses_gds(inst))
+                    pending.holder(LGKM, LAST_GDS).filter(|_| always_uses_gds(inst.opcode))
                 {
                     wait.at_most(LGKM, later.min(14), Some(access));
                 }

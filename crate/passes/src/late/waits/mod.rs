@@ -75,13 +75,13 @@ fn insert_fixed_waits(c: &mut Cursor<'_>) {
         );
     }
     let is_precise = c.target.has(feature::PRECISE_MEMORY);
-    for id in c.all_insts().collect::<Vec<_>>() {
+    for id in c.insts_where(&|opcode| is_precise || always_uses_gds(opcode)) {
         let after = c.in_order(At::After(id));
         if is_precise && (c[id].may_load() || c[id].may_store()) {
             c.because(PRECISE_MEMORY.about(id))
                 .insert(after, NewInst::new(op::S_WAITCNT_soft).imm(0));
         }
-        if always_uses_gds(&c[id]) {
+        if always_uses_gds(c[id].opcode) {
             let (ends, operand) =
                 (is_before_end(c, id), counts::encode(&c.target, [NO_WAIT, NO_WAIT, 0]));
             c.because(WAIT_AFTER_GDS.about(id))
@@ -278,7 +278,7 @@ fn write_wait(c: &mut Cursor<'_>, at: At, plan: &Plan) {
 }
 
 fn write_back_scalar_stores(c: &mut Cursor<'_>) {
-    if !c.all_insts().any(|id| c[id].is(Kind::SCALAR_STORE)) {
+    if c.insts_where(&|opcode| opcode.is(Kind::SCALAR_STORE)).is_empty() {
         return;
     }
     for block in c.blocks().collect::<Vec<_>>() {

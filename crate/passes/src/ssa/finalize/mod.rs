@@ -41,12 +41,11 @@ const ALIGNS_STACK: i64 = 2;
 
 fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
     registers::choose(f)?;
-    let is_wanted = |&id: &InstId| f[id].has(Trait::CUSTOM_INSERTER) && !f[id].is_bundled;
-    let pseudos: Vec<InstId> = f.all_insts().filter(is_wanted).collect();
-    let aligns_stack = |id: InstId| {
-        f[id].is_inline_asm() && f[id][1].imm().is_some_and(|flags| flags & ALIGNS_STACK != 0)
-    };
-    let is_aligned_by_assembly = f.all_insts().any(aligns_stack);
+    let mut pseudos = f.insts_where(&|opcode| opcode.has(Trait::CUSTOM_INSERTER));
+    pseudos.retain(|&id| !f[id].is_bundled);
+    let assembly = f.insts_where(&|opcode| matches!(opcode, op::INLINEASM | op::INLINEASM_BR));
+    let aligns_stack = |&id: &InstId| f[id][1].imm().is_some_and(|flags| flags & ALIGNS_STACK != 0);
+    let is_aligned_by_assembly = assembly.iter().any(aligns_stack);
     f.frame.info.adjusts_stack |= is_aligned_by_assembly;
     pseudos
         .into_iter()
