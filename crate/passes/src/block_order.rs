@@ -5,57 +5,53 @@
 
 use wavemir_isa::op;
 use wavemir_mir::analysis::reverse_post_order;
-use wavemir_mir::{BlockId, Cursor, Function, SideTable};
+use wavemir_mir::{BlockId, Cursor, Function, InstId, SideTable};
 use wavemir_target::branch::{self, Branches};
 
 use crate::{Context, Outcome};
 
+/// Where each block goes when no condition holds, by a jump or by falling through.
+type Onward = SideTable<BlockId, Option<BlockId>>;
+
 pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
-    let blocks: Vec<BlockId> = f.blocks().collect();
-    let can_move = |&block: &BlockId| {
-        f[block].successors.is_empty()
-            || branch::analyze(f, block).is_some() && !f[block].label.is_address_taken
-    };
-    if !blocks.iter().all(can_move) {
-        return Ok(());
+    let (mut onward, mut empty) = (Onward::default(), Vec::new());
+    for block in f.blocks().filter(|&block| !f[block].successors.is_empty()) {
+        let branches = branch::analyze(f, block).filter(|_| !f[block].label.is_address_taken);
+        let Some(branches) = branches else { return Ok(()) };
+        onward[block] =
+            branches.jump.or(f[block].next.filter(|&next| f[block].has_successor(next)));
+        let is_idle = |inst: InstId| matches!(f[inst].opcode, op::S_BRANCH | op::IMPLICIT_DEF);
+        if f[block].prev.is_some() && f.insts(block).all(is_idle) {
+            empty.push(block);
+        }
     }
-    blocks.iter().for_each(|&block| make_jump_explicit(f, block));
-    blocks.iter().skip(1).for_each(|&block| bypass_if_empty(f, block));
-    let order = order(f);
+    empty.into_iter().for_each(|block| bypass(f, block, &mut onward));
+    let order = order(f, &onward);
     order.windows(2).for_each(|pair| f.move_block(pair[1], Some(pair[0])));
     while let Some(unreachable) = order.last().and_then(|&last| f[last].next) {
         f.erase_block(unreachable);
     }
-    order.into_iter().for_each(|block| branch::update_for_layout(f, block, None));
+    order.into_iter().for_each(|block| branch::update_for_layout(f, block, onward[block]));
     f.renumber_blocks();
     Ok(())
 }
 
-fn make_jump_explicit(f: &mut Cursor<'_>, block: BlockId) {
-    let next = f[block].next.filter(|&next| f[block].has_successor(next));
-    if let Some(branches) =
-        branch::analyze(f, block).filter(|branches| branches.jump.is_none() && next.is_some())
-    {
-        branch::rewrite(f, block, Branches { jump: next, ..branches });
-    }
-}
-
-fn bypass_if_empty(f: &mut Cursor<'_>, block: BlockId) {
-    let is_empty =
-        f.insts(block).all(|inst| matches!(f[inst].opcode, op::S_BRANCH | op::IMPLICIT_DEF));
-    let Some(target) = f[block].succs().next().filter(|&target| is_empty && target != block) else {
-        return;
-    };
+fn bypass(f: &mut Cursor<'_>, block: BlockId, onward: &mut Onward) {
+    let Some(target) = f[block].succs().next().filter(|&target| target != block) else { return };
     for from in f[block].predecessors.clone() {
         f.redirect_branches(from, block, target);
+        if onward[from] == Some(block) {
+            onward[from] = Some(target);
+        }
         if f[from].successors.len() == 1 {
             branch::rewrite(f, from, Branches { condition: None, jump: Some(target) });
+            onward[from] = Some(target);
         }
     }
     f.erase_block(block);
 }
 
-fn order(f: &Function) -> Vec<BlockId> {
+fn order(f: &Function, onward: &Onward) -> Vec<BlockId> {
     let reachable = reverse_post_order(f);
     let mut position = SideTable::filled_with(usize::MAX);
     reachable.iter().enumerate().for_each(|(index, &block)| position[block] = index);
@@ -67,7 +63,7 @@ fn order(f: &Function) -> Vec<BlockId> {
     while let Some(block) = ready.pop() {
         placed.push(block);
         // The last one pushed comes next: the target of the jump, rather than of the condition.
-        let jump = branch::analyze(f, block).and_then(|branches| branches.jump);
+        let jump = onward[block];
         for next in f[block]
             .succs()
             .filter(|&next| Some(next) != jump)
