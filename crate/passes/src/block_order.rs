@@ -25,7 +25,8 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
             empty.push(block);
         }
     }
-    empty.into_iter().for_each(|block| bypass(f, block, &mut onward));
+    // From the end, so that a row of empty blocks does not hand its edges down one by one.
+    empty.into_iter().rev().for_each(|block| bypass(f, block, &mut onward));
     let order = order(f, &onward);
     order.windows(2).for_each(|pair| f.move_block(pair[1], Some(pair[0])));
     while let Some(unreachable) = order.last().and_then(|&last| f[last].next) {

@@ -59,7 +59,7 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
         if spilt.is_empty() {
             break solved;
         }
-        spilt.into_iter().try_for_each(|reg| spiller.spill(f, reg))?;
+        spiller.spill_all(f, spilt, &solved.ranges)?;
     };
     rewrite::apply(f, solved);
     Ok(())

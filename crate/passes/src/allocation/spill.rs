@@ -1,13 +1,19 @@
 //! Keeps a register out of the register file: an SGPR in lanes of a VGPR, a VGPR in scratch memory,
 //! and a constant nowhere. Each instruction that names it gets a short-lived register instead.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
 use smallvec::SmallVec;
 use wavemir_isa::{SubReg, Trait, class, op};
+use wavemir_mir::analysis::Slot;
 use wavemir_mir::{
-    At, Cursor, Function, IdSet, InstId, NewInst, Operand, Reason, Reg, RegFlags, Site, VReg,
+    At, Cursor, Function, IdSet, InstId, NewInst, Operand, Reason, Reg, RegFlags, SideTable, Site,
+    Sort, VReg,
 };
 
-use super::{constants, dwords};
+use super::{LaneRanges, constants, dwords};
 use crate::Outcome;
 use crate::frame::{self, Lane, Lanes, Layout};
 
@@ -27,6 +33,14 @@ enum Cell {
     Scratch(wavemir_mir::FrameIndex),
 }
 
+/// The cells of one round of spilling. A cell serves again once its last value has ended.
+#[derive(Default)]
+struct Pool {
+    cells: Vec<Cell>,
+    /// Each cell's index, by the slot from which it is free.
+    free_from: BinaryHeap<Reverse<(Slot, usize)>>,
+}
+
 pub struct Spiller {
     pub temporaries: IdSet<VReg>,
     layout: Layout,
@@ -38,7 +52,31 @@ impl Spiller {
         Self { temporaries: IdSet::default(), layout: Layout::of(f), lanes: Lanes::of(f) }
     }
 
-    pub fn spill(&mut self, f: &mut Cursor<'_>, reg: VReg) -> Outcome {
+    /// The registers are all scalar, or all vector.
+    pub fn spill_all(
+        &mut self,
+        f: &mut Cursor<'_>,
+        regs: Vec<VReg>,
+        ranges: &SideTable<VReg, LaneRanges>,
+    ) -> Outcome {
+        let life = |reg: VReg| {
+            let segments = || ranges[reg].iter().flat_map(|(_, range)| &range.0);
+            let start = segments().map(|segment| segment.start).min().unwrap_or_default();
+            start..segments().map(|segment| segment.end).max().unwrap_or_default()
+        };
+        let mut lives: Vec<_> = regs.into_iter().map(|reg| (reg, life(reg))).collect();
+        lives.order_by(|(_, life)| life.start);
+        let mut pool = Pool::default();
+        lives.into_iter().try_for_each(|(reg, life)| self.spill(f, reg, life, &mut pool))
+    }
+
+    fn spill(
+        &mut self,
+        f: &mut Cursor<'_>,
+        reg: VReg,
+        life: Range<Slot>,
+        pool: &mut Pool,
+    ) -> Outcome {
         for site in f.all_uses(reg).filter(|&site| f[site].is_debug()).collect::<Vec<_>>() {
             f.set_operand(site, Operand::read(Reg::NONE));
         }
@@ -47,9 +85,21 @@ impl Spiller {
             return Ok(());
         }
         let class = f[reg].class().unwrap_or(class::VGPR_32);
-        let cells = (0..class.dwords())
-            .map(|_| self.new_cell(f, class.is_sgpr()))
-            .collect::<Result<Vec<_>, _>>()?;
+        let mut cells = Vec::new();
+        for _ in 0..class.dwords() {
+            let index = match pool.free_from.peek() {
+                Some(&Reverse((end, index))) if end <= life.start => {
+                    pool.free_from.pop();
+                    index
+                }
+                _ => {
+                    pool.cells.push(self.new_cell(f, class.is_sgpr())?);
+                    pool.cells.len() - 1
+                }
+            };
+            pool.free_from.push(Reverse((life.end, index)));
+            cells.push(pool.cells[index]);
+        }
         while let Some(Site { inst, .. }) = { f.mentions(reg).next() } {
             match f[inst].opcode {
                 op::IMPLICIT_DEF => f.because(&SPILT).erase(inst),

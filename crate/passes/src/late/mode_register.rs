@@ -72,13 +72,17 @@ pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
 
     let mut exits = SideTable::<BlockId, Option<Bits>>::filled_with(None);
     let mut work = VecDeque::from(blocks.clone());
+    let mut is_waiting = SideTable::filled_with(true);
     while let Some(block) = work.pop_front() {
+        is_waiting[block] = false;
         let Summary { sets, written, .. } = summaries[block];
         let exit = on_entry(c, block, &exits)
             .map(|entry| Bits::new(entry.known & !written, entry.values).then(sets));
         if exit != exits[block] {
             exits[block] = exit;
-            work.extend(c[block].succs());
+            work.extend(
+                c[block].succs().filter(|&next| !std::mem::replace(&mut is_waiting[next], true)),
+            );
         }
     }
     for block in blocks {

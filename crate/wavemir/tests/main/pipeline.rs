@@ -133,3 +133,32 @@ fn printing_then_parsing_changes_nothing_at_any_stage() {
         }
     }
 }
+
+/// Each value is read again `live` instructions later.
+fn sliding_window(length: usize, live: usize, class: &str, xor: &str, implicit: &str) -> String {
+    let line = |n: usize| {
+        let [a, b] =
+            [1, live].map(|back| n.checked_sub(back).map_or("$sgpr4".into(), |n| format!("%{n}")));
+        format!("    %{n}:{class} = {xor} {a}, {b}, {implicit}\n")
+    };
+    let body: String = (0..length).map(line).collect();
+    format!(
+        "---\nname: window\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $sgpr4\n{body}    S_ENDPGM 0, implicit %{}\n...\n",
+        length - 1
+    )
+}
+
+#[test]
+fn spill_space_follows_the_live_values_and_not_the_length() {
+    let allocated = |text: String| {
+        let (before, after) = around_allocation(&text).remove(0);
+        assert_eq!(allocation_checker::faults(&before, &after), [""; 0]);
+        after
+    };
+    let vectors =
+        allocated(sliding_window(2000, 100, "vgpr_32", "V_XOR_B32_e64", "implicit $exec"));
+    assert!((1..=100).contains(&vectors.frame.objects().count()));
+    let scalars =
+        allocated(sliding_window(2000, 128, "sreg_32", "S_XOR_B32", "implicit-def dead $scc"));
+    assert!((1..=2).contains(&scalars.info.wwm_reserved.len()));
+}
