@@ -106,6 +106,13 @@ impl Checker<'_> {
         let mut originals = self.before.insts(block);
         for inst in self.after.insts(block) {
             if inst.index() >= self.before.inst_id_count() {
+                // A constant may be set again right where its erased definition was.
+                let is_erased = |&original: &InstId| self.after[original].is_erased;
+                let is_replaced = |original| self.after[inst].replaces == Some(original);
+                if let Some(nth) = originals.clone().take_while(is_erased).position(is_replaced) {
+                    let gone = originals.by_ref().take(nth + 1);
+                    gone.for_each(|gone| self.erased(&self.before[gone], state));
+                }
                 self.added(&self.after[inst], state);
                 continue;
             }
