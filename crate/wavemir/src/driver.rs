@@ -2,20 +2,18 @@
 
 use rustc_hash::FxHashSet;
 use wavemir_mir::{Diagnostic, Function, Place};
-use wavemir_passes::{Analyses, Context, Pass};
+use wavemir_passes::{Analyses, Context};
 use wavemir_verify::{Checks, Verifier, verify};
 
 use crate::plan::Plan;
 
-/// The function after one pass, or as it was read.
-#[cfg_attr(not(feature = "cli"), expect(dead_code))]
-pub struct Step<'a> {
-    /// `None` for the input.
-    pub pass: Option<&'static Pass>,
-    pub function: &'a mut Function,
+/// What reading the function, or one pass, came to.
+pub struct Step {
+    /// 0 for the input, and n for the nth pass.
+    pub index: usize,
     /// If not, the function is just as the step before left it.
     pub is_edited: bool,
-    /// Their places are in `function`.
+    /// Their places are in the function as it is now.
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -31,12 +29,16 @@ pub struct Driver {
 }
 
 impl Driver {
+    pub fn steps_taken(&self) -> usize {
+        self.steps_taken
+    }
+
     /// Verifies the input, or runs the next pass. No step follows one with an error.
-    pub fn step<'a>(&mut self, function: &'a mut Function, plan: &Plan) -> Option<Step<'a>> {
+    pub fn step(&mut self, function: &mut Function, plan: &Plan) -> Option<Step> {
         if self.has_failed || self.steps_taken > plan.passes.len() {
             return None;
         }
-        let pass = self.steps_taken.checked_sub(1).map(|index| plan.passes[index]);
+        let (index, pass) = (self.steps_taken, plan.pass_of(self.steps_taken));
         self.context.reverted = plan.reverted;
         let outcome = pass.map_or(Ok(()), |pass| pass.run(function, &mut self.context));
         let edits = function.take_edits();
@@ -52,7 +54,7 @@ impl Driver {
             .retain(|found| found.is_error() || self.warned.insert((found.code, found.place)));
         self.has_failed = diagnostics.iter().any(Diagnostic::is_error);
         self.steps_taken += 1;
-        Some(Step { pass, function, is_edited: pass.is_none() || !edits.is_empty(), diagnostics })
+        Some(Step { index, is_edited: pass.is_none() || !edits.is_empty(), diagnostics })
     }
 }
 

@@ -69,7 +69,7 @@ impl Setup {
     }
 
     pub fn step_name(&self, step: usize) -> &'static str {
-        step.checked_sub(1).map_or("input", |index| self.plan.passes[index].name)
+        self.plan.pass_of(step).map_or("input", |pass| pass.name)
     }
 }
 

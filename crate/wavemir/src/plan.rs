@@ -49,6 +49,11 @@ pub fn pass_named(name: &str) -> Result<&'static Pass> {
 }
 
 impl Plan {
+    /// Step 0 is the input, and has none.
+    pub fn pass_of(&self, step: usize) -> Option<&'static Pass> {
+        self.passes.get(step.checked_sub(1)?).copied()
+    }
+
     /// Adds passes named as for `-run-pass` or `-passes`.
     pub fn add_passes(&mut self, list: &str) -> Result<()> {
         // `-passes` may wrap its list, as in `function(machine-function(a,b))`.

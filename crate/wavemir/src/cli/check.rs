@@ -1,11 +1,11 @@
 //! `-check-passes`: runs each function before and after each pass, and compares the results.
 
 use wavemir_mir::{Diagnostic, Function, Place};
+use wavemir_passes::Pass;
 use wavemir_sim::{Checker, Launch, Verdict, choose_function};
 
 use super::Failure;
 use super::render::Reporter;
-use crate::driver::Step;
 
 pub struct PassCheck {
     /// The module as it was read, for callees.
@@ -35,19 +35,15 @@ impl PassCheck {
         })
     }
 
-    /// Adds an error to the step if its pass changed a result.
-    pub fn observe(&mut self, step: &mut Step<'_>) {
-        let Some(pass) = step.pass else {
-            let launch = self.launch.as_ref().filter(|(_, name)| *name == step.function.name);
-            self.checker = Some(Checker::new(
-                step.function,
-                &self.functions,
-                launch.map(|(launch, _)| launch),
-            ));
-            return;
+    /// Gives an error if the pass, which has just run, changed a result.
+    pub fn observe(&mut self, pass: Option<&Pass>, function: &Function) -> Option<Diagnostic> {
+        let Some(pass) = pass else {
+            let launch = self.launch.as_ref().filter(|(_, name)| *name == function.name);
+            self.checker =
+                Some(Checker::new(function, &self.functions, launch.map(|(launch, _)| launch)));
+            return None;
         };
-        let Some(checker) = &mut self.checker else { return };
-        match checker.next(step.function, &self.functions) {
+        match self.checker.as_mut()?.next(function, &self.functions) {
             Verdict::Same { inputs } => {
                 self.checked += 1;
                 self.fewest_inputs = self.fewest_inputs.min(inputs);
@@ -59,7 +55,7 @@ impl PassCheck {
                 }
             }
             Verdict::Differs(difference) => {
-                let (mut error, name) = (difference.finding.diagnostic, &step.function.name);
+                let (mut error, name) = (difference.finding.diagnostic, &function.name);
                 error.message =
                     format!("{} changes a result of `{name}`: {}", pass.name, error.message);
                 if difference.finding.function != *name {
@@ -67,10 +63,11 @@ impl PassCheck {
                         Some(format!("the run stops in `{}`", difference.finding.function));
                     (error.place, error.related) = (Place::Whole, Vec::new());
                 }
-                step.diagnostics.push(error);
                 self.checker = None;
+                return Some(error);
             }
         }
+        None
     }
 
     /// Says what was and was not decided about a function.

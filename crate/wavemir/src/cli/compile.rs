@@ -3,6 +3,7 @@
 use wavemir_encode::Problem;
 use wavemir_mir::print::{self, Spans};
 use wavemir_mir::{Diagnostic, Function, Module};
+use wavemir_passes::Pass;
 
 use super::args::{Args, FileType, TargetArgs};
 use super::check::PassCheck;
@@ -60,15 +61,16 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
         args.check_passes.then(|| PassCheck::new(&module.functions, launch)).transpose()?;
     for function in &mut module.functions {
         let mut driver = Driver::default();
-        while let Some(mut step) = driver.step(function, &plan) {
-            stopwatch.lap(step.pass.map_or("verify", |pass| pass.name));
-            if let Some(pass) = step.pass.filter(|_| args.print_after_all) {
+        while let Some(Step { index, mut diagnostics, .. }) = driver.step(function, &plan) {
+            let pass = plan.pass_of(index);
+            stopwatch.lap(pass.map_or("verify", |pass| pass.name));
+            if let Some(pass) = pass.filter(|_| args.print_after_all) {
                 let mut dump = format!("# *** IR Dump After {0} ({0}) ***:\n", pass.name);
-                print::write_function(step.function, options, &mut dump, None);
+                print::write_function(function, options, &mut dump, None);
                 log(&dump);
             }
-            check.iter_mut().for_each(|check| check.observe(&mut step));
-            show_step(&step, &source, reporter);
+            diagnostics.extend(check.as_mut().and_then(|check| check.observe(pass, function)));
+            show_step(pass, function, &diagnostics, &source, reporter);
         }
         check.iter_mut().for_each(|check| check.conclude(&function.name, reporter));
     }
@@ -80,20 +82,11 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
     } else {
         machine_code(&module, args).map_err(|problems| {
             for group in problems.chunk_by(|a, b| a.0 == b.0) {
-                let diagnostics = group.iter().map(|problem| problem.1.clone()).collect();
-                let Some(function) = module.functions.get_mut(group[0].0) else {
+                let diagnostics: Vec<_> = group.iter().map(|problem| problem.1.clone()).collect();
+                let Some(function) = module.functions.get(group[0].0) else {
                     return Failure::Refused(group[0].1.clone());
                 };
-                show_step(
-                    &Step {
-                        pass: plan.passes.last().copied(),
-                        function,
-                        is_edited: true,
-                        diagnostics,
-                    },
-                    &source,
-                    reporter,
-                );
+                show_step(plan.passes.last().copied(), function, &diagnostics, &source, reporter);
             }
             Failure::Reported
         })?
@@ -138,20 +131,19 @@ pub fn load(
 }
 
 /// Faults of the input are shown in it, and later ones in the function as the pass left it.
-pub fn show_step(step: &Step<'_>, source: &Source, reporter: &mut Reporter) {
-    if step.diagnostics.is_empty() {
-        return;
-    }
-    let function = Some(&*step.function);
-    let Some(pass) = step.pass else {
-        return step
-            .diagnostics
-            .iter()
-            .for_each(|diagnostic| source.show(diagnostic, function, reporter));
+fn show_step(
+    pass: Option<&Pass>,
+    function: &Function,
+    diagnostics: &[Diagnostic],
+    source: &Source,
+    reporter: &mut Reporter,
+) {
+    let Some(pass) = pass.filter(|_| !diagnostics.is_empty()) else {
+        return diagnostics.iter().for_each(|found| source.show(found, Some(function), reporter));
     };
     let (mut body, mut spans) = (String::new(), Spans::default());
-    print::write_body(step.function, print::Options::default(), &mut body, Some(&mut spans));
-    let path = format!("<{} after {}>", step.function.name, pass.name);
-    let locator = Locator { text: &body, function, printed: Some(&spans) };
-    step.diagnostics.iter().for_each(|diagnostic| reporter.show(diagnostic, &path, locator));
+    print::write_body(function, print::Options::default(), &mut body, Some(&mut spans));
+    let path = format!("<{} after {}>", function.name, pass.name);
+    let locator = Locator { text: &body, function: Some(function), printed: Some(&spans) };
+    diagnostics.iter().for_each(|found| reporter.show(found, &path, locator));
 }

@@ -26,7 +26,6 @@ pub struct Walk {
     /// Whether the next step records the reasons that `Moment::changes` gives.
     pub keeps_reasons: bool,
     driver: Driver,
-    steps_taken: usize,
     lineages: Lineages,
     last: Snapshot,
     outcome: Outcome,
@@ -45,22 +44,19 @@ struct Outcome {
 impl Walk {
     pub fn new(function: Function) -> Self {
         let (driver, lineages, last, outcome) = Default::default();
-        Self { function, keeps_reasons: true, driver, steps_taken: 0, lineages, last, outcome }
+        Self { function, keeps_reasons: true, driver, lineages, last, outcome }
     }
 
     pub fn next_step(&self) -> usize {
-        self.steps_taken
+        self.driver.steps_taken()
     }
 
     pub fn advance(&mut self, setup: &Setup) -> Option<Moment<'_>> {
         self.outcome = Outcome::default();
         self.function.journal = self.keeps_reasons.then(Vec::new);
         let done = self.driver.step(&mut self.function, &setup.plan);
-        let done = done.map(|Step { is_edited, diagnostics, .. }| (is_edited, diagnostics));
         let journal = self.function.journal.take().unwrap_or_default();
-        let (is_edited, diagnostics) = done?;
-        let (step, last) = (self.steps_taken, &mut self.last);
-        self.steps_taken += 1;
+        let (Step { index: step, is_edited, diagnostics }, last) = (done?, &mut self.last);
         let (transition, before) = match is_edited.then(|| Snapshot::of(&self.function, last)) {
             Some(now) if step == 0 => {
                 *last = now;
