@@ -104,7 +104,7 @@ static Array classes(const TargetRegisterInfo &R) {
     }
     Out.push_back(Object{{"name", R.getRegClassName(RC)}, {"ts", RC->TSFlags},
                          {"bits", R.getRegSizeInBits(*RC).getFixedValue()},
-                         {"allocatable", RC->isAllocatable()}, {"disjunct", RC->HasDisjunctSubRegs},
+                         {"allocatable", RC->isAllocatable()},
                          {"lanes", RC->LaneMask.getAsInteger()}, {"members", ints(*RC)},
                          {"subclasses", std::move(Subclasses)}, {"supported", std::move(Supported)},
                          {"parts", std::move(Parts)}});

@@ -6,7 +6,7 @@ from tables import Facts, Pool, bits, column, names, rows
 
 # LLVM interleaves the units of FLAT_SCR_ci and FLAT_SCR_vi.
 UNIT_ORDER = {13: 9, 14: 10, 9: 11, 10: 12, 15: 13, 16: 14, 11: 15, 12: 16}
-ALLOCATABLE, DISJUNCT = 1 << 6, 1 << 7
+ALLOCATABLE = 1 << 6
 
 
 def runs(members: Sequence[int]) -> list[int]:
@@ -96,7 +96,7 @@ def write_classes(facts: Facts) -> None:
     names("class-titles", (c["name"] for c in classes))
     column("class-bits", "H", (c["bits"] for c in classes))
     column("class-lanes", "Q", (c["lanes"] for c in classes))
-    flags = (c["ts"] | ALLOCATABLE * c["allocatable"] | DISJUNCT * c["disjunct"] for c in classes)
+    flags = (c["ts"] | ALLOCATABLE * c["allocatable"] for c in classes)
     column("class-flags", "B", flags)
     rows("class-members", "H", (runs(c["members"]) for c in classes))
     subclasses = (bits(c["subclasses"], len(classes)) for c in classes)

@@ -21,7 +21,6 @@ const VGPRS: u8 = 1 << 2;
 const AGPRS: u8 = 1 << 3;
 const SGPRS: u8 = 1 << 4;
 const ALLOCATABLE: u8 = 1 << 6;
-const DISJUNCT_PARTS: u8 = 1 << 7;
 const EVERY_MEMBER_HAS_PART: u16 = 1 << 15;
 
 /// A class comes before its subclasses, so the first match of a search is the largest.
@@ -84,11 +83,6 @@ impl RegClass {
 
     pub fn is_allocatable(self) -> bool {
         self.flag(ALLOCATABLE) != 0
-    }
-
-    /// Whether its parts can be live apart from each other.
-    pub fn has_disjunct_parts(self) -> bool {
-        self.flag(DISJUNCT_PARTS) != 0
     }
 
     /// Whether its vector tuples start at even registers.
@@ -171,10 +165,6 @@ impl RegClass {
         })
     }
 
-    pub fn allocatable_subclass(self) -> Option<Self> {
-        self.subclasses().find(|class| class.is_allocatable())
-    }
-
     fn part_cell(self, sub: SubReg) -> u16 {
         PARTS.get(usize::from(PARTS_ROW.get(self.0)) * (SubReg::all().len() + 1) + sub.index())
     }
@@ -182,11 +172,6 @@ impl RegClass {
     /// Whether every member has this part.
     pub fn supports(self, sub: SubReg) -> bool {
         sub.is_whole() || self.part_cell(sub) & EVERY_MEMBER_HAS_PART != 0
-    }
-
-    /// The largest subclass whose members all have this part.
-    pub fn with_sub_reg(self, sub: SubReg) -> Option<Self> {
-        self.subclasses().find(|class| class.supports(sub))
     }
 
     /// The class of this part of its members.
@@ -209,12 +194,6 @@ impl RegClass {
         self.subclasses().filter(|class| class.supports(sub)).find(|&class| {
             class.sub_reg_class(sub).is_some_and(|parts| part_class.includes(parts)) || fits(class)
         })
-    }
-
-    /// The smallest class that holds the register.
-    pub fn smallest_with(reg: PhysReg) -> Option<Self> {
-        let holders = Self::all().filter(|class| class.contains(reg));
-        holders.reduce(|best, class| if best.includes(class) { class } else { best })
     }
 }
 

@@ -247,11 +247,4 @@ impl PhysReg {
             .step_by(2)
             .filter_map(move |unit| if narrow { Some(self) } else { Self::from_units(unit, 2) })
     }
-
-    /// The member of `class` whose part `sub` is this register.
-    pub fn super_reg(self, sub: SubReg, class: RegClass) -> Option<Self> {
-        let first = self.units().start.checked_sub(sub.offset() as usize / 16)?;
-        let whole = Self::from_units(first, class.bits() as usize / 16)?;
-        (class.contains(whole) && whole.sub_reg(sub) == Some(self)).then_some(whole)
-    }
 }

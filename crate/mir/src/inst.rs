@@ -238,11 +238,6 @@ impl Inst {
         self.has(Trait::SIDE_EFFECTS) || self.asm_says(1)
     }
 
-    pub fn is_convergent(&self) -> bool {
-        self.asm_says(32)
-            || self.has(Trait::CONVERGENT) && !self.flags.contains(InstFlags::NO_CONVERGENT)
-    }
-
     pub fn may_raise_fp_exception(&self) -> bool {
         self.has(Trait::MAY_RAISE_FP_EXCEPTION) && !self.flags.contains(InstFlags::NO_FP_EXCEPTION)
     }

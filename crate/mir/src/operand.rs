@@ -115,14 +115,6 @@ impl TargetFlag {
         (Self::Abs32Hi, "amdgpu-abs32-hi"),
         (Self::Abs64, "amdgpu-abs64"),
     ];
-
-    /// From LLVM's number, which `SI_PC_ADD_REL_OFFSET` operands count up from.
-    pub fn from_number(number: u8) -> Self {
-        usize::from(number)
-            .checked_sub(1)
-            .and_then(|i| Self::NAMED.get(i))
-            .map_or(Self::None, |f| f.0)
-    }
 }
 
 /// Operands that no pass looks into, kept as text.

@@ -30,11 +30,6 @@ impl LiveRange {
         self.segment_at(slot).map(|segment| segment.value)
     }
 
-    /// Whether the value that reaches the instruction at this slot goes no further.
-    pub fn ends_at(&self, slot: Slot) -> bool {
-        self.segment_at(slot.base()).is_some_and(|segment| segment.end.base() == slot.base())
-    }
-
     /// Whether nothing reads the value defined at this slot.
     pub fn is_dead(&self, def: Slot) -> bool {
         self.segment_at(def).is_some_and(|segment| segment.end == def.dead())

@@ -55,11 +55,6 @@ impl NewInst {
         }
     }
 
-    /// A duplicate of an instruction, with all its operands.
-    pub fn copy_of(inst: &Inst) -> Self {
-        Self::new(inst.opcode).operands(inst.operands.iter().copied()).like(inst).complete()
-    }
-
     pub fn operand(mut self, operand: impl Into<Operand>) -> Self {
         self.operands.push(operand.into());
         self
@@ -349,18 +344,6 @@ impl Cursor<'_> {
 
     pub fn set_inst_flags(&mut self, inst: InstId, flags: InstFlags) {
         self.function.edit_inst(inst).flags = flags;
-    }
-
-    pub fn set_memory(&mut self, inst: InstId, memory: &[MemOperand]) {
-        self.function.edit_inst(inst).memory = memory.into();
-    }
-
-    pub fn set_location(&mut self, inst: InstId, location: Option<Symbol>) {
-        self.function.edit_inst(inst).location = location;
-    }
-
-    pub fn set_attributes(&mut self, inst: InstId, attributes: Option<Symbol>) {
-        self.function.edit_inst(inst).attributes = attributes;
     }
 
     /// Joins it to the instruction before it, or parts them.
