@@ -214,10 +214,11 @@ export class Store {
     const pause = this.#isInspected && text !== this.#lastText ? pauseFor(text.length) : 0;
     this.#lastText = text;
     this.isBusy.value = true;
+    if (pause > 0) await new Promise((resolve) => setTimeout(resolve, pause));
+    if (signal.aborted) return;
     try {
       const result = await this.track("Starting", abort, async (onProgress) => {
-        // After a key press there is usually nothing to wait for, and the worker starts at once.
-        if (pause > 0) await new Promise((resolve) => setTimeout(resolve, pause));
+        // After a key press there is nothing to wait for, and the worker starts at once.
         if (!this.#isInspected || this.#adoptRunLine) await this.#prepare(text, signal);
         const focus = step < 0 ? (this.#soundStep ?? this.state.peek().passes.length) : step;
         const options = { signal, onProgress, focus };
