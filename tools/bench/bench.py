@@ -88,6 +88,8 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=5000, help="instructions, for `pipeline`")
     parser.add_argument("--keep", type=Path, help="a folder to keep the inputs in")
     args = parser.parse_args()
+    if args.keep:
+        args.keep.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         for part in args.only or PARTS:
             PARTS[part](args, args.keep or Path(scratch))
