@@ -16,6 +16,8 @@ const FAULTY_BRANCH_OFFSET: i64 = 0x3f;
 
 pub(crate) struct Placed {
     pub id: InstId,
+    block: BlockId,
+    reads_counter: bool,
     /// `None` if it has no encoding.
     pub lowered: Option<Lowered>,
     pub address: u64,
@@ -67,7 +69,9 @@ impl<'a> Layout<'a> {
                 }
                 _ => 0,
             };
-            Placed { id, lowered, address: 0, size }
+            let (block, reads_counter) =
+                (function[id].block, function[id].opcode == op::S_GETPC_B64);
+            Placed { id, block, reads_counter, lowered, address: 0, size }
         });
         let insts = insts.collect();
         let least = if function.info.is_entry { 256 } else { 4 };
@@ -112,7 +116,7 @@ impl<'a> Layout<'a> {
         for block in function.blocks() {
             address = address.next_multiple_of(block_alignment(function, block));
             self.block_addresses[block.index()] = address;
-            while let Some(placed) = insts.next_if(|placed| function[placed.id].block == block) {
+            while let Some(placed) = insts.next_if(|placed| placed.block == block) {
                 placed.address = address;
                 address += placed.size;
             }
@@ -147,7 +151,7 @@ impl<'a> Layout<'a> {
         self.bytes = NOP.repeat((end - self.start) as usize / 4);
         let (insts, mut program_counter) = (std::mem::take(&mut self.insts), 0);
         for placed in &insts {
-            if function[placed.id].opcode == op::S_GETPC_B64 {
+            if placed.reads_counter {
                 program_counter = placed.address + placed.size;
             }
             match &placed.lowered {

@@ -12,8 +12,8 @@ use crate::header::{Frame, FunctionInfo, Properties};
 use crate::ir::{IrFunction, IrModule};
 use crate::uses::Slot;
 use crate::{
-    At, Block, BlockId, Edits, Inst, InstId, JournalEntry, Operand, OperandId, Reg, Site, Span,
-    Symbol, Type, VReg, Value,
+    At, Block, BlockId, Edits, Inst, InstId, InstNotes, JournalEntry, Operand, OperandId, Reg,
+    SideTable, Site, Span, Symbol, Type, VReg, Value,
 };
 
 #[derive(Clone, Debug)]
@@ -59,14 +59,19 @@ impl RegKind {
 #[derive(Clone, Debug)]
 pub struct VRegInfo {
     pub kind: RegKind,
-    pub ty: Option<Type>,
-    pub name: Option<Symbol>,
     /// The header's `preferred-register`.
     pub hint: Option<Reg>,
-    /// Whether it holds a value in whole-wave mode.
-    pub is_wwm: bool,
     pub(crate) first_def: Option<OperandId>,
     pub(crate) first_use: Option<OperandId>,
+}
+
+/// What few registers have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct VRegNotes {
+    pub ty: Option<Type>,
+    pub name: Option<Symbol>,
+    /// Whether it holds a value in whole-wave mode.
+    pub is_wwm: bool,
 }
 
 impl VRegInfo {
@@ -109,6 +114,9 @@ pub struct Function {
     pub(crate) blocks: Vec<Block>,
     pub(crate) vregs: Vec<VRegInfo>,
     pub(crate) slots: Vec<Slot>,
+    pub(crate) inst_notes: SideTable<InstId, InstNotes>,
+    pub(crate) vreg_notes: SideTable<VReg, VRegNotes>,
+    pub(crate) origins: SideTable<OperandId, Option<OperandId>>,
     pub(crate) first_block: Option<BlockId>,
     pub(crate) last_block: Option<BlockId>,
     pub(crate) next_block_number: u32,
@@ -168,6 +176,9 @@ impl Function {
             blocks: Vec::new(),
             vregs: Vec::new(),
             slots: Vec::new(),
+            inst_notes: SideTable::default(),
+            vreg_notes: SideTable::default(),
+            origins: SideTable::default(),
             first_block: None,
             last_block: None,
             next_block_number: 0,
@@ -176,6 +187,16 @@ impl Function {
             texts: Vec::new(),
             symbols: FxHashMap::default(),
         }
+    }
+
+    #[inline]
+    pub fn inst_notes(&self, inst: InstId) -> &InstNotes {
+        &self.inst_notes[inst]
+    }
+
+    #[inline]
+    pub fn vreg_notes(&self, reg: VReg) -> &VRegNotes {
+        &self.vreg_notes[reg]
     }
 
     pub fn text(&self, symbol: Symbol) -> &str {

@@ -3,6 +3,7 @@
 use std::ops::Index;
 
 use bitflags::bitflags;
+use thin_vec::ThinVec;
 use wavemir_isa::{Kind, OpName, Opcode, RegClass, Trait, op};
 
 use crate::{BlockId, InstId, MemOperand, Operand, Reg, Span, Symbol};
@@ -63,27 +64,32 @@ impl InstFlags {
     ];
 }
 
+/// What every walk reads. The rest is in `InstNotes`, so that more of a function fits a cache.
 #[derive(Clone, Debug)]
 pub struct Inst {
     pub opcode: Opcode,
     pub flags: InstFlags,
     /// Explicit operands, then implicit ones.
-    pub operands: Vec<Operand>,
-    pub memory: Box<[MemOperand]>,
+    pub operands: Box<[Operand]>,
+    pub memory: ThinVec<MemOperand>,
     /// The text after `debug-location`.
     pub location: Option<Symbol>,
-    /// Other trailing attributes as text, such as `pcsections !3`.
-    pub attributes: Option<Symbol>,
-    /// Where it was read. Empty if a pass made it.
-    pub span: Span,
-    /// The instruction whose place it took.
-    pub replaces: Option<InstId>,
     /// Whether it is in a bundle with the instruction before it.
     pub is_bundled: bool,
     pub is_erased: bool,
     pub block: BlockId,
     pub prev: Option<InstId>,
     pub next: Option<InstId>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct InstNotes {
+    /// Trailing attributes but the debug location, as text, such as `pcsections !3`.
+    pub attributes: Option<Symbol>,
+    /// Where it was read. Empty if a pass made it.
+    pub span: Span,
+    /// The instruction whose place it took.
+    pub replaces: Option<InstId>,
 }
 
 impl Index<usize> for Inst {

@@ -22,7 +22,6 @@ impl InstId {
 pub(crate) struct Slot {
     pub inst: InstId,
     pub index: u32,
-    pub origin: Option<OperandId>,
     /// The first of a list points back to the last.
     prev: Option<OperandId>,
     next: Option<OperandId>,
@@ -33,11 +32,13 @@ impl Function {
     pub(crate) fn enrol(&mut self, site: Site, operand: &mut Operand) {
         let origin = operand.id.take();
         if operand.is_reg() {
-            operand.id = Some(OperandId::from_index(self.slots.len()));
+            let id = *operand.id.insert(OperandId::from_index(self.slots.len()));
+            if origin.is_some() {
+                self.origins[id] = origin;
+            }
             self.slots.push(Slot {
                 inst: site.inst,
                 index: site.index as u32,
-                origin,
                 prev: None,
                 next: None,
             });
@@ -92,7 +93,7 @@ impl Function {
 
     /// The operand that this one was copied from.
     pub fn origin(&self, id: OperandId) -> Option<OperandId> {
-        self.slots[id.index()].origin
+        self.origins[id]
     }
 
     /// Ids only grow, so those from this count on are newer than now.

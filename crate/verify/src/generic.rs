@@ -37,7 +37,7 @@ impl Generic {
             return;
         }
         let types: SmallVec<[Type; 4]> =
-            inst.explicit().iter().filter_map(|operand| f[operand.virt()?].ty).collect();
+            inst.explicit().iter().filter_map(|operand| f.vreg_notes(operand.virt()?).ty).collect();
         let fault = operand_fault(f, inst, &types)
             .or_else(|| conversion_fault(inst, &types))
             .or_else(|| assembly_fault(inst, &types))
@@ -98,7 +98,7 @@ fn check_type_variables(report: &mut Report<'_>, id: InstId) -> bool {
     for (index, info) in inst.opcode.operands().enumerate() {
         let OperandType::Generic(variable) = info.ty() else { continue };
         let site = id.at(index);
-        let Some(ty) = inst[index].virt().and_then(|reg| f[reg].ty) else {
+        let Some(ty) = inst[index].virt().and_then(|reg| f.vreg_notes(reg).ty) else {
             let text = format!("{} must be a virtual register with a type", report.role(site));
             report.error("generic-type", site, text);
             continue;

@@ -155,7 +155,7 @@ fn check_generic(report: &mut Report<'_>, site: Site, reg: VReg, wanted: Option<
         RegKind::Bank(_) => 1024,
         _ => u64::MAX,
     };
-    let fault = match info.ty {
+    let fault = match f.vreg_notes(reg).ty {
         _ if operand.is_undef() => "cannot be `undef`: use G_IMPLICIT_DEF",
         _ if operand.sub.is_part() => "has no sub-registers",
         _ if wanted.is_some() && !inst.has(Trait::GENERIC) => "needs a class for this instruction",

@@ -17,10 +17,9 @@ pub fn check(report: &mut Report<'_>, id: InstId) {
     if !inst.memory.is_empty() {
         check_memory(report, id);
     }
-    let attributes = inst.attributes.map_or("", |text| report.f.text(text));
-    if inst.attributes.is_some()
-        && inst.has(Trait::META)
-        && attributes.contains("debug-instr-number")
+    if inst.has(Trait::META)
+        && let Some(attributes) = report.f.inst_notes(id).attributes
+        && report.f.text(attributes).contains("debug-instr-number")
     {
         let text = format!("{} emits nothing, so it takes no `debug-instr-number`", inst.opcode);
         report.error("debug-info", id, text);
@@ -59,7 +58,7 @@ fn check_memory(report: &mut Report<'_>, id: InstId) {
 
 fn bits(f: &Function, operand: &Operand) -> Option<u64> {
     let reg = operand.reg()?;
-    let ty = reg.virt().and_then(|reg| f[reg].ty);
+    let ty = reg.virt().and_then(|reg| f.vreg_notes(reg).ty);
     ty.map(|ty| ty.bits()).or_else(|| Some(f.class_of(reg)?.bits().into()))
 }
 
@@ -69,7 +68,7 @@ fn check_copy(report: &mut Report<'_>, id: InstId) {
     if !f.properties.is_ssa {
         check_copy_direction(report, id.at(1));
     }
-    let ty = |operand: &Operand| operand.virt().and_then(|reg| f[reg].ty);
+    let ty = |operand: &Operand| operand.virt().and_then(|reg| f.vreg_notes(reg).ty);
     let text = match (ty(to), ty(from)) {
         (Some(to), Some(from)) if to != from => format!("COPY cannot turn `{from}` into `{to}`"),
         (Some(_), None) | (None, Some(_)) if to.sub.is_whole() && from.sub.is_whole() => {

@@ -38,7 +38,7 @@ fn codes(f: &Function, checks: Checks) -> Vec<&'static str> {
 
 fn label(text: &str, f: &Function, found: &Diagnostic) -> (usize, String) {
     let span = match found.place {
-        Place::Inst(inst) | Place::Operand(inst, _) => f[inst].span,
+        Place::Inst(inst) | Place::Operand(inst, _) => f.inst_notes(inst).span,
         Place::Block(block) => f[block].span,
         _ => f.span,
     };

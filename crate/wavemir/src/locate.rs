@@ -15,7 +15,9 @@ impl Locator<'_> {
     /// `None` for a place that the text does not show.
     pub fn find(&self, place: Place) -> Option<Span> {
         let inst_span = |inst| {
-            self.printed.map(|spans| spans.insts[inst]).or(self.function.map(|f| f[inst].span))
+            self.printed
+                .map(|spans| spans.insts[inst])
+                .or(self.function.map(|f| f.inst_notes(inst).span))
         };
         let span = match place {
             Place::Text(span) => return self.printed.is_none().then_some(span),

@@ -15,12 +15,15 @@ pub fn source_span(function: &Function, inst: InstId) -> Option<mir::Span> {
         let copied =
             || function[inst].operands.iter().find_map(|operand| function.origin(operand.id()?));
         // Ids only grow, so going to older ones ends.
-        function[inst]
+        function
+            .inst_notes(inst)
             .replaces
             .or_else(|| Some(function.site(copied()?).inst))
             .filter(|&older| older < inst)
     };
-    successors(Some(inst), ancestor).map(|inst| function[inst].span).find(|span| !span.is_empty())
+    successors(Some(inst), ancestor)
+        .map(|inst| function.inst_notes(inst).span)
+        .find(|span| !span.is_empty())
 }
 
 /// Knows the text that a function was read from.

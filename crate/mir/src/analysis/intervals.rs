@@ -1,10 +1,10 @@
 //! Live intervals: where each virtual register, and each group of its lanes, holds which value.
 
 use smallvec::SmallVec;
-use wavemir_isa::{LaneMask, op};
+use wavemir_isa::{LaneMask, Opcode, op};
 
 use super::{Slot, Slots, reverse_post_order};
-use crate::{BlockId, Function, SideTable, Site, Sort, VReg};
+use crate::{BlockId, Function, Operand, SideTable, Site, Sort, VReg};
 
 /// From `start` up to, but without, `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +34,16 @@ impl LiveRange {
     pub fn is_dead(&self, def: Slot) -> bool {
         self.segment_at(def).is_some_and(|segment| segment.end == def.dead())
     }
+}
+
+/// An operand that names a register, and where it is written or read.
+#[derive(Clone, Copy)]
+pub struct Mention {
+    pub site: Site,
+    pub operand: Operand,
+    pub opcode: Opcode,
+    pub slot: Slot,
+    block: BlockId,
 }
 
 /// A definition or read of the lanes in question.
@@ -74,6 +84,7 @@ pub struct Intervals {
     order: SideTable<BlockId, u32>,
     states: SideTable<BlockId, BlockState>,
     round: u32,
+    mentions: Vec<Mention>,
     events: Vec<Event>,
     touched: Vec<BlockId>,
 }
@@ -85,13 +96,14 @@ impl Intervals {
             .into_iter()
             .zip(0..)
             .for_each(|(block, position)| order[block] = position);
-        let (states, events, touched) = Default::default();
+        let (states, mentions, events, touched) = Default::default();
         Self {
             slots: Slots::new(f),
             ignores_implicit_defs: false,
             order,
             states,
             round: 0,
+            mentions,
             events,
             touched,
         }
@@ -134,31 +146,32 @@ impl Intervals {
     pub fn by_lanes(&mut self, f: &Function, reg: VReg) -> SmallVec<[(LaneMask, LiveRange); 1]> {
         let mut groups: SmallVec<[LaneMask; 8]> =
             SmallVec::from_slice(&[f[reg].class().map_or(LaneMask::ALL, |class| class.lanes())]);
-        for lanes in f
-            .defs(reg)
-            .chain(f.uses(reg))
-            .filter(|&site| f[site].sub.is_part())
-            .map(|site| f[site].sub.lanes())
-        {
-            groups = groups
-                .iter()
-                .flat_map(|&group| [group & lanes, group & !lanes])
-                .filter(|group| group.any())
-                .collect();
+        self.mentions.clear();
+        for site in f.defs(reg).chain(f.uses(reg)) {
+            let (operand, (slot, block)) = (f[site], self.slot_of(f, site));
+            self.mentions.push(Mention { site, operand, opcode: f[site.inst].opcode, slot, block });
+            if operand.sub.is_part() {
+                let lanes = operand.sub.lanes();
+                let parts = groups.iter().flat_map(|&group| [group & lanes, group & !lanes]);
+                groups = parts.filter(|group| group.any()).collect();
+            }
         }
         groups.put_in_order();
-        groups.into_iter().map(|lanes| (lanes, self.of_lanes(f, reg, lanes))).collect()
+        groups.into_iter().map(|lanes| (lanes, self.of_lanes(f, lanes))).collect()
+    }
+
+    /// The definitions, then the uses, of the register last given to `by_lanes`. They are quicker
+    /// to read here than in the function, over which they are scattered.
+    pub fn mentions(&self) -> &[Mention] {
+        &self.mentions
     }
 
     /// The range of lanes that are always written together.
-    pub fn of_lanes(&mut self, f: &Function, reg: VReg, lanes: LaneMask) -> LiveRange {
+    fn of_lanes(&mut self, f: &Function, lanes: LaneMask) -> LiveRange {
         self.events.clear();
-        for site in f.defs(reg).chain(f.uses(reg)) {
-            let operand = &f[site];
+        for &Mention { operand, opcode, slot, block, .. } in &self.mentions {
             let kind = match (operand.is_def(), operand.sub.lanes().overlaps(lanes)) {
-                (true, true)
-                    if self.ignores_implicit_defs && f[site.inst].opcode == op::IMPLICIT_DEF =>
-                {
+                (true, true) if self.ignores_implicit_defs && opcode == op::IMPLICIT_DEF => {
                     EventKind::Forget
                 }
                 (true, true) => EventKind::Write,
@@ -166,7 +179,6 @@ impl Intervals {
                 (false, true) if operand.reads_value() => EventKind::Read,
                 _ => continue,
             };
-            let (slot, block) = self.slot_of(f, site);
             self.events.push(Event { slot, kind, block });
         }
         self.solve(f)

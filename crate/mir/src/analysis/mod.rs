@@ -9,7 +9,7 @@ mod units;
 
 pub use cfg::{depth_first, post_order, reverse_post_order};
 pub use dominators::Dominators;
-pub use intervals::{Intervals, LiveRange, Segment};
+pub use intervals::{Intervals, LiveRange, Mention, Segment};
 pub use loops::{Loop, LoopId, Loops};
 pub use slots::{Slot, Slots};
 pub use units::UnitSet;

@@ -35,6 +35,8 @@ pub struct Slots {
     of_block: SideTable<BlockId, (Slot, Slot)>,
     /// By slot number over four. `None` at the start of a block.
     insts: Vec<Option<InstId>>,
+    /// By slot number over four: the position of its block in `blocks`.
+    positions: Vec<u32>,
     blocks: Vec<BlockId>,
 }
 
@@ -45,7 +47,6 @@ impl Slots {
         for block in f.blocks() {
             let start = slots.end();
             slots.insts.push(None);
-            slots.blocks.push(block);
             for inst in f.insts(block) {
                 if !f[inst].is_bundled && !f[inst].is_debug() {
                     slots.insts.push(Some(inst));
@@ -53,8 +54,16 @@ impl Slots {
                 slots.of_inst[inst] = Slot(slots.end().0 - 4);
             }
             slots.of_block[block] = (start, slots.end());
+            slots.positions.resize(slots.insts.len(), slots.blocks.len() as u32);
+            slots.blocks.push(block);
         }
         slots
+    }
+
+    /// Gives a new instruction the slot of the one that it replaces.
+    pub fn replace(&mut self, old: InstId, new: InstId) {
+        let slot = self.of(old);
+        (self.of_inst[new], self.insts[slot.0 as usize / 4]) = (slot, Some(new));
     }
 
     pub fn end(&self) -> Slot {
@@ -77,12 +86,18 @@ impl Slots {
         self.of_block[block].1
     }
 
-    pub fn block_at(&self, slot: Slot) -> Option<BlockId> {
-        self.blocks.get(self.blocks.partition_point(|&block| self.end_of(block) <= slot)).copied()
+    /// The blocks that start from `start` up to, but without, `end`.
+    pub fn blocks_starting_in(&self, start: Slot, end: Slot) -> &[BlockId] {
+        let count_before = |slot: Slot| match slot.0.checked_sub(1) {
+            Some(last) => self.positions[last as usize / 4] as usize + 1,
+            None => 0,
+        };
+        &self.blocks[count_before(start)..count_before(end)]
     }
 
     pub fn block_starting_at(&self, slot: Slot) -> Option<BlockId> {
-        self.block_at(slot).filter(|&block| self.start_of(block) == slot)
+        let block = self.blocks[*self.positions.get(slot.0 as usize / 4)? as usize];
+        (self.start_of(block) == slot).then_some(block)
     }
 
     /// `None` at the boundary of a block.

@@ -1,10 +1,11 @@
 //! Building, inserting, moving and erasing instructions.
 
+use thin_vec::ThinVec;
 use wavemir_isa::{Opcode, PhysReg, SubReg};
 
 use crate::{
     BlockId, Cursor, Edit, Function, Inst, InstFlags, InstId, MemOperand, Operand, Reg, RegFlags,
-    Span, Symbol, Value,
+    Symbol, Value,
 };
 
 /// A position between instructions. Inserting twice `Before` or at the `End` keeps the order.
@@ -32,7 +33,7 @@ pub struct NewInst {
     pub opcode: Opcode,
     pub operands: Vec<Operand>,
     pub flags: InstFlags,
-    pub memory: Vec<MemOperand>,
+    pub memory: ThinVec<MemOperand>,
     location: Option<Option<Symbol>>,
     replaces: Option<InstId>,
     dead: Option<PhysReg>,
@@ -42,7 +43,7 @@ pub struct NewInst {
 impl NewInst {
     pub fn new(opcode: Opcode) -> Self {
         let operands = Vec::with_capacity(opcode.declared_operand_count().max(2));
-        let (flags, memory) = (InstFlags::empty(), Vec::new());
+        let (flags, memory) = (InstFlags::empty(), ThinVec::new());
         Self {
             opcode,
             operands,
@@ -116,7 +117,7 @@ impl NewInst {
     }
 
     pub fn memory(mut self, memory: &[MemOperand]) -> Self {
-        self.memory.extend(memory);
+        self.memory.extend_from_slice(memory);
         self
     }
 
@@ -186,12 +187,9 @@ impl Function {
         let mut inst = Inst {
             opcode,
             flags: InstFlags::empty(),
-            operands: Vec::new(),
-            memory: Box::default(),
+            operands: Box::default(),
+            memory: ThinVec::new(),
             location: None,
-            attributes: None,
-            span: Span::default(),
-            replaces: None,
             is_bundled: false,
             is_erased: false,
             block,
@@ -206,7 +204,7 @@ impl Function {
         for (index, operand) in operands.iter_mut().enumerate() {
             self.enrol(id.at(index), operand);
         }
-        inst.operands = operands;
+        inst.operands = operands.into();
         for index in 0..inst.operands.len() {
             inst.apply_constraints(index);
         }
@@ -282,8 +280,8 @@ impl Cursor<'_> {
         let (location, memory) = (new.location.unwrap_or(beside), std::mem::take(&mut new.memory));
         let id = self.add_inst(at, opcode, new.into_operands());
         let inst = self.function.edit_inst(id);
-        (inst.flags, inst.location, inst.memory, inst.replaces) =
-            (flags, location, memory.into(), replaces);
+        (inst.flags, inst.location, inst.memory) = (flags, location, memory);
+        self.function.inst_notes[id].replaces = replaces;
         self.record(id, Edit::Inserted);
         id
     }

@@ -11,7 +11,7 @@ use access::Access;
 pub use insts::{At, NewInst};
 use wavemir_isa::RegClass;
 
-use crate::{Edit, Function, InstId, JournalEntry, RegKind, VReg, VRegInfo, Why};
+use crate::{Edit, Function, InstId, JournalEntry, RegKind, VReg, VRegInfo, VRegNotes, Why};
 
 /// Reads as the function does. Its edits are put down to one reason.
 pub struct Cursor<'a> {
@@ -25,16 +25,7 @@ impl Function {
     }
 
     pub(crate) fn add_vreg(&mut self, kind: RegKind) -> VReg {
-        let (first_def, first_use) = (None, None);
-        self.vregs.push(VRegInfo {
-            kind,
-            ty: None,
-            name: None,
-            hint: None,
-            is_wwm: false,
-            first_def,
-            first_use,
-        });
+        self.vregs.push(VRegInfo { kind, hint: None, first_def: None, first_use: None });
         VReg::from_index(self.vregs.len() - 1)
     }
 }
@@ -75,10 +66,11 @@ impl Cursor<'_> {
 
     /// A new register with the class, type and mode of this one.
     pub fn new_vreg_like(&mut self, model: VReg) -> VReg {
-        let VRegInfo { kind, ty, is_wwm, .. } = self[model];
+        let (kind, notes) = (self[model].kind, VRegNotes { name: None, ..self.vreg_notes[model] });
         let reg = self.add_vreg(kind);
-        let info = self.vreg_mut(reg);
-        (info.ty, info.is_wwm) = (ty, is_wwm);
+        if notes != VRegNotes::default() {
+            self.function.vreg_notes[reg] = notes;
+        }
         reg
     }
 
@@ -100,7 +92,7 @@ impl Cursor<'_> {
     /// Forgets every virtual register, once no operand names one.
     pub fn clear_vregs(&mut self) {
         debug_assert!(self.vregs().all(|reg| self.mentions(reg).next().is_none()));
-        self.function.vregs = Vec::new();
+        (self.function.vregs, self.function.vreg_notes) = Default::default();
         self.function.live_ins.iter_mut().for_each(|(_, reg)| *reg = None);
         self.function.properties.no_vregs = true;
     }

@@ -1,5 +1,7 @@
 //! Editing the operands of an instruction.
 
+use std::mem::take;
+
 use wavemir_isa::{PhysReg, SubReg, reg};
 
 use crate::{Cursor, Edit, InstId, Operand, Reg, RegFlags, Site, VReg};
@@ -108,14 +110,21 @@ impl Cursor<'_> {
     pub fn insert_operand(&mut self, site: Site, mut operand: Operand) {
         operand.tie = 0;
         self.enrol(site, &mut operand);
-        self.function.edit_inst(site.inst).operands.insert(site.index, operand);
+        let operands = &mut self.function.edit_inst(site.inst).operands;
+        let mut longer = Vec::from(take(operands));
+        longer.reserve_exact(1);
+        longer.insert(site.index, operand);
+        *operands = longer.into();
         self.renumber_operands(site, 1);
         self.record(site.inst, operand.id.map_or(Edit::Changed, Edit::OperandAdded));
     }
 
     pub fn remove_operand(&mut self, site: Site) -> Operand {
         self.untie(site);
-        let operand = self.function.edit_inst(site.inst).operands.remove(site.index);
+        let operands = &mut self.function.edit_inst(site.inst).operands;
+        let mut shorter = Vec::from(take(operands));
+        let operand = shorter.remove(site.index);
+        *operands = shorter.into();
         self.unlink(&operand);
         self.renumber_operands(site, -1);
         self.record(site.inst, operand.id.map_or(Edit::Changed, Edit::OperandRemoved));

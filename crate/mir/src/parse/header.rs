@@ -199,7 +199,9 @@ impl<'a> Reader<'a, '_> {
         }
         let kind = self.names.kind(&self.text[class.range()], class)?;
         self.set_kind(reg, kind, class)?;
-        self.f.vregs[reg.index()].is_wwm = is_wwm;
+        if is_wwm {
+            self.f.vreg_notes[reg].is_wwm = true;
+        }
         if let Some(hint) = hint {
             self.f.vregs[reg.index()].hint = match self.text[hint.span.range()].strip_prefix('$') {
                 Some(name) => Some(self.names.register(name, hint.span)?.into()),

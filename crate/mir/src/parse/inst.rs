@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
+use thin_vec::ThinVec;
 use wavemir_isa::{Opcode, Trait, reg};
 
 use super::reader::{READING, Reader, Result};
 use super::text::TRAILERS;
-use crate::{At, BlockId, Diagnostic, InstFlags, InstId, Operand, Span, Symbol, line};
+use crate::{At, BlockId, Diagnostic, InstFlags, InstId, InstNotes, Operand, Span, Symbol, line};
 
 /// Ties hold an operand's index in 16 bits.
 const MAX_OPERANDS: usize = 60_000;
@@ -36,8 +37,9 @@ impl Reader<'_, '_> {
             }
         }
         let (attributes, location) = self.trailers(&mut end)?;
-        let mut memory = Vec::new();
+        let mut memory = ThinVec::new();
         let mut has_memory = self.lex.eat("::");
+        memory.reserve_exact(has_memory.into());
         while has_memory {
             memory.push(self.memory_operand()?);
             end = self.lex.at;
@@ -53,8 +55,9 @@ impl Reader<'_, '_> {
         self.check_implicit_operands(opcode, &operands, Span::new(start, end))?;
         let id = self.f.add_inst(At::End(block), opcode, operands.to_vec());
         let inst = &mut self.f.insts[id.index()];
-        (inst.flags, inst.attributes, inst.location) = (flags, attributes, location);
-        (inst.memory, inst.span) = (memory.into(), Span::new(start, end));
+        (inst.flags, inst.location, inst.memory) = (flags, location, memory);
+        self.f.inst_notes[id] =
+            InstNotes { attributes, span: Span::new(start, end), replaces: None };
         ties.into_iter().try_for_each(|tie| self.apply_tie(id, tie))?;
         self.f.edit(&READING).narrow_implicit_vcc(id);
         Ok(id)

@@ -158,7 +158,7 @@ impl Reader<'_, '_> {
 
     fn register_type(&mut self, reg: VReg, start: usize) -> Result {
         let ty = self.low_level_type()?;
-        match self.f.vregs[reg.index()].ty.replace(ty) {
+        match self.f.vreg_notes[reg].ty.replace(ty) {
             Some(old) if old != ty => Err(Diagnostic::error(
                 "class-conflict",
                 self.lex.span_from(start),

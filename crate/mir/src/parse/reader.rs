@@ -90,7 +90,9 @@ impl<'a, 'r> Reader<'a, 'r> {
         };
         if reg == fresh {
             self.f.add_vreg(RegKind::Generic);
-            self.f.vregs[reg.index()].name = (!is_numbered).then(|| self.f.intern(name));
+            if !is_numbered {
+                self.f.vreg_notes[reg].name = Some(self.f.intern(name));
+            }
             self.f.written_numbers.push(number.unwrap_or(0));
             self.mentions.push((span, false));
         }
@@ -119,7 +121,7 @@ impl<'a, 'r> Reader<'a, 'r> {
         let faults = self.f.vregs().zip(&self.mentions).filter_map(|(reg, &(span, is_known))| {
             let name = &self.text[span.range()];
             match self.f[reg].class() {
-                _ if !is_known && self.f[reg].ty.is_none() => Some(
+                _ if !is_known && self.f.vreg_notes(reg).ty.is_none() => Some(
                     Diagnostic::error(
                         "missing-class",
                         span,

@@ -12,7 +12,7 @@ pub fn write_header(f: &Function, simplify: bool, out: &mut String) {
     write_key(out, "name", 0, true);
     let _ = writeln!(out, "{}", quoted(&f.name));
     write_fields(&f.properties, out, 0, simplify);
-    let numbered = f.vregs().filter(|&reg| f[reg].name.is_none());
+    let numbered = f.vregs().filter(|&reg| f.vreg_notes(reg).name.is_none());
     write_list(out, "registers", simplify, numbered, |item, reg| {
         write_register(f, reg, simplify, item)
     });
@@ -85,8 +85,8 @@ fn write_register(f: &Function, reg: VReg, simplify: bool, item: &mut Item<'_>) 
     if f[reg].hint.is_some() || !simplify {
         write_quoted_reg(f, f[reg].hint, item.key("preferred-register"));
     }
-    if f[reg].is_wwm || !simplify {
-        item.key("flags").push_str(if f[reg].is_wwm { "[ WWM_REG ]" } else { "[  ]" });
+    if f.vreg_notes(reg).is_wwm || !simplify {
+        item.key("flags").push_str(if f.vreg_notes(reg).is_wwm { "[ WWM_REG ]" } else { "[  ]" });
     }
 }
 

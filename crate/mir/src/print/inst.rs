@@ -46,7 +46,7 @@ pub fn write_inst(f: &Function, id: InstId, numbers: &[u32], out: &mut String) {
             write_asm_comment(info, out);
         }
     }
-    if let Some(attributes) = inst.attributes {
+    if let Some(attributes) = f.inst_notes(id).attributes {
         out.extend([std::mem::replace(&mut separator, ", "), f.text(attributes)]);
     }
     if let Some(location) = inst.location {
@@ -175,7 +175,7 @@ impl<'a> Printer<'a> {
     /// Operands that share a generic type show it once.
     #[inline]
     fn register_type(&mut self, reg: VReg, index: usize, out: &mut String) {
-        let Some(ty) = self.f[reg].ty else { return };
+        let Some(ty) = self.f.vreg_notes(reg).ty else { return };
         let info = self.inst.opcode.operand(index).filter(|_| !self.inst.has(Trait::VARIADIC));
         if let Some(OperandType::Generic(number)) = info.map(|info| info.ty()) {
             if self.shown_types >> number & 1 != 0 {

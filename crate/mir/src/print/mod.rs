@@ -178,7 +178,7 @@ fn write_reg(f: &Function, reg: Reg, numbers: &[u32], out: &mut String) {
         }
         Reg::Virt(reg) => {
             out.push('%');
-            match f[reg].name {
+            match f.vreg_notes(reg).name {
                 Some(name) => out.push_str(f.text(name)),
                 None => push_number(
                     out,

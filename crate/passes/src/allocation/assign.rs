@@ -6,9 +6,9 @@
 use std::rc::Rc;
 
 use smallvec::SmallVec;
-use wavemir_isa::{PhysReg, RegClass, RegFile, Trait, reg};
+use wavemir_isa::{PhysReg, RegClass, RegFile, SubReg, Trait, op, reg};
 use wavemir_mir::analysis::{Loops, Segment};
-use wavemir_mir::{Function, IdSet, Operand, Reg, Sort, VReg};
+use wavemir_mir::{Function, IdSet, Operand, Reg, SideTable, Sort, VReg};
 use wavemir_target::Reserved;
 
 use super::dwords::{self, Set};
@@ -36,7 +36,11 @@ pub struct Assigner<'a> {
     /// Registers that a function must save before it uses them.
     costly: Set,
     candidates: Vec<(RegClass, Rc<[Home]>)>,
-    weights: wavemir_mir::SideTable<VReg, Option<f32>>,
+    weights: SideTable<VReg, Option<f32>>,
+    /// The part of a register that a copy names, with the copy's other side.
+    copies: Vec<(SubReg, Operand)>,
+    /// Where each register's entries in `copies` start and end.
+    copies_of: SideTable<VReg, (u32, u32)>,
 }
 
 impl<'a> Assigner<'a> {
@@ -55,6 +59,8 @@ impl<'a> Assigner<'a> {
             costly: frame::callee_saved(f),
             candidates: Vec::new(),
             weights: Default::default(),
+            copies: Vec::new(),
+            copies_of: Default::default(),
         }
     }
 
@@ -80,6 +86,7 @@ impl<'a> Assigner<'a> {
             f[reg].class().is_some_and(RegClass::is_sgpr) == is_scalar && is_mentioned(f, reg)
         }) {
             self.solution.ranges[reg] = self.solution.intervals.by_lanes(f, reg);
+            self.note_copies(reg);
             queue.push(u64::from(self.urgency(reg)) << 32 | reg.index() as u64);
         }
         queue.put_in_order();
@@ -97,6 +104,15 @@ impl<'a> Assigner<'a> {
             spilt.extend(victims.into_iter().filter(|&victim| !self.assign(victim)));
         }
         Ok(spilt)
+    }
+
+    /// The register's ranges must be the last that were computed.
+    fn note_copies(&mut self, reg: VReg) {
+        let (first, mentions) = (self.copies.len() as u32, self.solution.intervals.mentions());
+        for own in mentions.iter().filter(|own| own.opcode == op::COPY && own.site.index < 2) {
+            self.copies.push((own.operand.sub, self.f[own.site.inst][1 - own.site.index]));
+        }
+        self.copies_of[reg] = (first, self.copies.len() as u32);
     }
 
     fn class(&self, reg: VReg) -> RegClass {
@@ -144,16 +160,13 @@ impl<'a> Assigner<'a> {
             dwords::of(home).next().filter(|&dword| !self.unavailable.has(dword))
         };
         let stated = f[reg].hint.and_then(|hint| Some((first_dword(hint)?, hint.is_physical())));
-        let copies = f
-            .defs(reg)
-            .chain(f.uses(reg))
-            .filter(move |site| f[site.inst].is_copy() && site.index < 2)
-            .filter_map(move |site| {
-                let other = &f[site.inst][1 - site.index];
-                let dword = (first_dword(other.reg()?)? + other.sub.offset() as usize / 32)
-                    .checked_sub(f[site].sub.offset() as usize / 32)?;
-                Some((dword, other.phys().is_some()))
-            });
+        let (first, end) = self.copies_of[reg];
+        let copies = self.copies[first as usize..end as usize].iter();
+        let copies = copies.filter_map(move |(own, other)| {
+            let dword = (first_dword(other.reg()?)? + other.sub.offset() as usize / 32)
+                .checked_sub(own.offset() as usize / 32)?;
+            Some((dword, other.phys().is_some()))
+        });
         let is_scalar = self.class(reg).is_sgpr();
         stated
             .into_iter()

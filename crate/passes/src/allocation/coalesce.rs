@@ -4,9 +4,10 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavemir_isa::{RegClass, SubReg, op};
-use wavemir_mir::analysis::{Dominators, Intervals, Loops};
+use wavemir_mir::analysis::{Dominators, Intervals, Loops, Mention};
 use wavemir_mir::{
-    Cursor, Function, InstId, NewInst, Operand, Reason, RegFlags, SideTable, Site, VReg,
+    Cursor, Function, IdSet, InstId, NewInst, Operand, Reason, RegFlags, SideTable, Site, Sweep,
+    VReg,
 };
 
 use super::timeline::{Stay, Timeline};
@@ -28,7 +29,6 @@ const NO_VALUE: Reason = Reason::new("no-value", "Nothing defines these lanes of
 
 pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
     stage::check(f, "coalesce-copies")?;
-    f.vregs().for_each(|reg| f.because(&INTERVALS_REPLACE_KILLS).clear_kills(reg));
     let copies = copies_by_priority(f);
     let mut merger = Merger::new(f);
     let mut constant_copies = Vec::new();
@@ -37,45 +37,48 @@ pub fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
             constant_copies.push(copy);
         }
     }
-    let mut changed: Vec<VReg> = constant_copies
-        .iter()
-        .filter_map(|&copy| f[copy][1].virt())
-        .map(|reg| merger.find(reg).0)
-        .collect();
+    let sources = constant_copies.iter().filter_map(|&copy| f[copy][1].virt());
+    let mut changed: IdSet<VReg> = sources.map(|reg| merger.find(reg).0).collect();
     for copy in constant_copies {
         if let Some(set) = constants::instead_of_copy(f, copy) {
             let set = f.because(&SET_AGAIN).replace(copy, set);
-            merger.stand_ins[set] = Some(copy);
+            merger.values.intervals.slots.replace(copy, set);
         }
     }
     merger.apply(&mut f.because(&MERGED), &mut changed);
-    let mut intervals = Intervals::new(f);
-    for reg in changed.into_iter().collect::<wavemir_mir::IdSet<VReg>>().iter() {
-        mend_flags(f, &mut intervals, reg);
-    }
+    let mut intervals = merger.values.intervals;
+    intervals.ignores_implicit_defs = false;
+    changed.iter().for_each(|reg| mend_flags(f, &mut intervals, reg));
     f.properties.is_ssa = false;
     Ok(())
 }
 
-/// Also turns copies of nothing into `IMPLICIT_DEF`, so that they hold no register.
+/// Also clears kills, and turns copies of nothing into `IMPLICIT_DEF`, so that they hold no register.
 fn copies_by_priority(f: &mut Cursor<'_>) -> Vec<InstId> {
     let loops = Loops::new(f, &Dominators::new(f));
     let mut by_depth: Vec<Vec<InstId>> = Vec::new();
-    let mut copies = f.insts_where(&|opcode| opcode == op::COPY);
-    copies.retain(|&copy| !f[copy].is_bundled);
-    for copy in copies {
-        let is_implicit =
-            |reg| f.unique_def(reg).is_some_and(|def| f[def].opcode == op::IMPLICIT_DEF);
-        if f[copy].operands.len() == 2
-            && (f[copy][1].is_undef() || f[copy][1].virt().is_some_and(is_implicit))
-        {
-            let undefined = NewInst::new(op::IMPLICIT_DEF).operand(f[copy][0]);
-            f.because(&NO_VALUE).replace(copy, undefined);
+    let mut sweep = Sweep::new(f);
+    while let Some(inst) = sweep.next(f) {
+        for site in f.sites(inst) {
+            if f[site].is_kill() && f[site].virt().is_some() {
+                f.because(&INTERVALS_REPLACE_KILLS).set_flag(site, RegFlags::KILL, false);
+            }
+        }
+        if !f[inst].is_copy() || f[inst].is_bundled {
             continue;
         }
-        let depth = loops.depth(f[copy].block) as usize;
+        let is_implicit =
+            |reg| f.unique_def(reg).is_some_and(|def| f[def].opcode == op::IMPLICIT_DEF);
+        if f[inst].operands.len() == 2
+            && (f[inst][1].is_undef() || f[inst][1].virt().is_some_and(is_implicit))
+        {
+            let undefined = NewInst::new(op::IMPLICIT_DEF).operand(f[inst][0]);
+            f.because(&NO_VALUE).replace(inst, undefined);
+            continue;
+        }
+        let depth = loops.depth(f[inst].block) as usize;
         by_depth.resize(by_depth.len().max(depth + 1), Vec::new());
-        by_depth[depth].push(copy);
+        by_depth[depth].push(inst);
     }
     by_depth.into_iter().rev().flatten().collect()
 }
@@ -94,14 +97,12 @@ struct Merger {
     parents: SideTable<VReg, Option<(VReg, u32)>>,
     groups: SideTable<VReg, Option<Box<Group>>>,
     part_classes: FxHashMap<(RegClass, SubReg, RegClass), Option<RegClass>>,
-    /// For a new instruction, the one whose slot it has.
-    stand_ins: SideTable<InstId, Option<InstId>>,
 }
 
 impl Merger {
     fn new(f: &Function) -> Self {
-        let (parents, groups, part_classes, stand_ins) = Default::default();
-        Self { values: Values::new(f), parents, groups, part_classes, stand_ins }
+        let (parents, groups, part_classes) = Default::default();
+        Self { values: Values::new(f), parents, groups, part_classes }
     }
 
     fn find(&mut self, reg: VReg) -> (VReg, u32) {
@@ -204,8 +205,8 @@ impl Merger {
         Some(())
     }
 
-    fn apply(mut self, f: &mut Cursor<'_>, leaders: &mut Vec<VReg>) {
-        let mut hosts = wavemir_mir::IdSet::default();
+    fn apply(&mut self, f: &mut Cursor<'_>, changed: &mut IdSet<VReg>) {
+        let (mut hosts, mut homes) = (IdSet::default(), SideTable::default());
         for reg in f.vregs() {
             let (leader, offset) = self.find(reg);
             let (Some(own), Some(group)) =
@@ -215,12 +216,11 @@ impl Merger {
             };
             let part = dwords::part(offset..offset + own.dwords(), group.class.dwords())
                 .unwrap_or_default();
-            while let Some(site) = { f.mentions(reg).next() } {
-                f.substitute(site, leader, part);
-            }
+            homes[reg] = Some((leader, part));
             f.set_class(leader, group.class);
             f.vreg_mut(leader).hint = f[leader].hint.or(f[reg].hint.filter(|_| part.is_whole()));
             hosts.insert(leader);
+            changed.insert(leader);
         }
         for reg in f.vregs() {
             if let Some((leader, _)) =
@@ -232,18 +232,25 @@ impl Merger {
         for index in 0..f.live_ins.len() {
             f.live_ins[index].1 = f.live_ins[index].1.filter(|&reg| self.parents[reg].is_none());
         }
-        for host in hosts.iter() {
-            f.defs(host)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|def| self.settle_definition(f, host, def));
-            leaders.push(host);
+        let mut sweep = Sweep::new(f);
+        while let Some(inst) = sweep.next(f) {
+            for site in f.sites(inst) {
+                if let Some((leader, part)) = f[site].virt().and_then(|reg| homes[reg]) {
+                    f.substitute(site, leader, part);
+                }
+            }
+            for site in f.sites(inst) {
+                let written = f[site].virt().filter(|_| f[site].is_def() && !f[inst].is_erased);
+                if let Some(host) = written.filter(|&reg| hosts.contains(reg)) {
+                    self.settle_definition(f, host, site);
+                }
+            }
         }
     }
 
     fn settle_definition(&self, f: &mut Cursor<'_>, host: VReg, def: Site) {
         let (inst, Some(group)) = (&f[def.inst], &self.groups[host]) else { return };
-        let slot = self.values.slots().of(self.stand_ins[def.inst].unwrap_or(def.inst));
+        let slot = self.values.intervals.slots.of(def.inst);
         let is_held = |dword: u32, start, end| !group.dwords[dword as usize].is_free(start, end);
         let is_live_through = |dword| {
             is_held(dword, slot, slot.early()) && is_held(dword, slot.register(), slot.dead())
@@ -263,8 +270,7 @@ impl Merger {
 /// Marks what has no value or no reader, now that copies are gone, and drops unread constants.
 fn mend_flags(f: &mut Cursor<'_>, intervals: &mut Intervals, reg: VReg) {
     let ranges = intervals.by_lanes(f, reg);
-    for site in f.defs(reg).chain(f.uses(reg)).collect::<Vec<_>>() {
-        let (operand, (slot, _)) = (f[site], intervals.slot_of(f, site));
+    for &Mention { site, operand, slot, .. } in intervals.mentions() {
         let mut own = ranges
             .iter()
             .filter(|(lanes, _)| lanes.overlaps(operand.sub.lanes()))

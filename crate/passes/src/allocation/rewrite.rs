@@ -31,22 +31,22 @@ const UNDEFINED_ON_EDGE: Reason = Reason::new(
 pub fn apply(f: &mut Cursor<'_>, solution: Solution) {
     let mut entering = SideTable::<BlockId, Set>::default();
     f.blocks().for_each(|block| entering[block] = live_ins(f, block));
-    f.vregs().for_each(|reg| note_live_ins(f, &solution, reg, &mut entering));
-    for inst in f.all_insts().collect::<Vec<_>>() {
-        for site in f.sites(inst) {
-            if let Some(reg) = f[site].virt().filter(|_| !f[inst].is_erased) {
-                substitute(f, &solution, site, reg);
-            }
-        }
-    }
-    drop(solution);
-    f.clear_vregs();
+    f.vregs().for_each(|reg| note_live_ins(&solution, reg, &mut entering));
     let reserved = Reserved::of(f);
     let mut marker = Marker {
         reserved: Set::matching(|reg| reserved.contains(reg)),
         clobbers: Clobbers::default(),
     };
     for block in f.blocks().collect::<Vec<_>>() {
+        let mut next = f[block].first;
+        while let Some(inst) = next {
+            next = f[inst].next;
+            for site in f.sites(inst) {
+                if let Some(reg) = f[site].virt().filter(|_| !f[inst].is_erased) {
+                    substitute(f, &solution, site, reg);
+                }
+            }
+        }
         let leaving = f[block].succs().fold(Set::default(), |all, next| all.or(entering[next]));
         marker.mark_block(f, block, entering[block], leaving);
         // The entry's list names the arguments as their calling convention does.
@@ -54,25 +54,15 @@ pub fn apply(f: &mut Cursor<'_>, solution: Solution) {
             list_live_ins(f, block, entering[block]);
         }
     }
+    f.clear_vregs();
     f.properties.tracks_liveness = true;
 }
 
-fn note_live_ins(
-    f: &Cursor<'_>,
-    solution: &Solution,
-    reg: VReg,
-    entering: &mut SideTable<BlockId, Set>,
-) {
+fn note_live_ins(solution: &Solution, reg: VReg, entering: &mut SideTable<BlockId, Set>) {
     let (slots, first) = (&solution.intervals.slots, dwords::of(solution.homes[reg]).start);
     for (lanes, range) in &solution.ranges[reg] {
         for segment in &range.0 {
-            let home = match slots.inst_at(segment.start) {
-                Some(def) => f[f[def].block].next,
-                None => slots.block_at(segment.start),
-            };
-            for block in std::iter::successors(home, |&block| f[block].next)
-                .take_while(|&block| slots.start_of(block) < segment.end)
-            {
+            for &block in slots.blocks_starting_in(segment.start, segment.end) {
                 lanes.dwords().for_each(|dword| {
                     entering[block].insert(first + dword as usize..first + dword as usize + 1)
                 });

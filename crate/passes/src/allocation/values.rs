@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use wavemir_isa::{LaneMask, SubReg};
-use wavemir_mir::analysis::{Intervals, LiveRange, Slot, Slots};
+use wavemir_mir::analysis::{Intervals, LiveRange, Slot};
 use wavemir_mir::{Function, SideTable, VReg};
 
 use super::{LaneRanges, intervals_of};
@@ -11,7 +11,7 @@ use super::{LaneRanges, intervals_of};
 type Value = (VReg, u32, Slot);
 
 pub struct Values {
-    intervals: Intervals,
+    pub intervals: Intervals,
     ranges: SideTable<VReg, LaneRanges>,
     /// Where each register's cells start. It has one for each segment of each dword.
     first_cells: SideTable<VReg, u32>,
@@ -24,10 +24,6 @@ impl Values {
     pub fn new(f: &Function) -> Self {
         let (ranges, first_cells, cells, count) = Default::default();
         Self { intervals: intervals_of(f), ranges, first_cells, cells, count }
-    }
-
-    pub fn slots(&self) -> &Slots {
-        &self.intervals.slots
     }
 
     pub fn ranges(&mut self, f: &Function, reg: VReg) -> &LaneRanges {

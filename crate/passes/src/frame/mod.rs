@@ -144,14 +144,17 @@ fn settle_stack_registers(f: &mut Cursor<'_>) {
     if !info.is_entry {
         changes.extend([(reg::SP_REG, PhysReg::sgpr(32)), (reg::FP_REG, PhysReg::sgpr(33))]);
     }
-    for (old, new) in changes.into_iter().filter(|(old, new)| old != new) {
-        let sites = f.all_insts().flat_map(|inst| f.sites(inst)).filter(|&site| f[site].is(old));
-        sites.collect::<Vec<_>>().into_iter().for_each(|site| f.set_reg(site, new));
-        let info = &mut f.info;
-        [&mut info.scratch_rsrc, &mut info.stack_pointer, &mut info.frame_pointer]
-            .into_iter()
-            .filter(|reg| **reg == old)
-            .for_each(|reg| *reg = new);
+    changes.retain(|(old, new)| old != new);
+    if changes.is_empty() {
+        return;
+    }
+    let settled = |reg| changes.iter().find(|change| change.0 == reg).map(|change| change.1);
+    let sites = f.all_insts().flat_map(|inst| f.sites(inst));
+    let found = sites.filter_map(|site| Some((site, settled(f[site].phys()?)?)));
+    found.collect::<Vec<_>>().into_iter().for_each(|(site, new)| f.set_reg(site, new));
+    let info = &mut f.info;
+    for reg in [&mut info.scratch_rsrc, &mut info.stack_pointer, &mut info.frame_pointer] {
+        *reg = settled(*reg).unwrap_or(*reg);
     }
 }
 

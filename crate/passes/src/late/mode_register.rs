@@ -4,7 +4,7 @@
 use super::hazards::sets_hardware_register;
 use crate::{Context, Outcome};
 use std::collections::VecDeque;
-use wavemir_isa::{Kind, OpName, op};
+use wavemir_isa::{Kind, OpName, Opcode, op};
 use wavemir_mir::{BlockId, Cursor, Function, InstId, NewInst, Reason, SideTable};
 
 static ROUNDING: Reason = Reason::new(
@@ -60,8 +60,8 @@ struct Summary {
 }
 
 pub fn run(c: &mut Cursor<'_>, _: &Context) -> Outcome {
-    // Such a function looks after the mode by itself.
-    if c.ir.has_attribute("strictfp") {
+    // A `strictfp` function looks after the mode by itself.
+    if c.ir.has_attribute("strictfp") || !c.may_have(&|opcode| need_of(opcode).is_some()) {
         return Ok(());
     }
     let blocks: Vec<BlockId> = c.blocks().collect();
@@ -152,14 +152,28 @@ fn switch_within(c: &mut Cursor<'_>, block: BlockId) -> Summary {
     summary
 }
 
+enum Need {
+    Fixed(Bits),
+    /// The rounding that an operand names, for this plain conversion.
+    Named(Opcode),
+}
+
+fn need_of(opcode: Opcode) -> Option<Need> {
+    Some(match opcode {
+        op::V_INTERP_P1LL_F16 | op::V_INTERP_P1LV_F16 | op::V_INTERP_P2_F16 => Need::Fixed(TO_ZERO),
+        op::FPTRUNC_ROUND_F16_F32_PSEUDO => Need::Named(op::V_CVT_F16_F32_e32),
+        op::FPTRUNC_ROUND_F32_F64_PSEUDO => Need::Named(op::V_CVT_F32_F64_e32),
+        _ if opcode.is(Kind::FP_DP_ROUNDING) => Need::Fixed(TO_NEAREST),
+        _ => return None,
+    })
+}
+
 /// Also turns a conversion that names its rounding into a plain one.
 fn needed_by(c: &mut Cursor<'_>, id: InstId) -> Bits {
-    let plain = match c[id].opcode {
-        op::V_INTERP_P1LL_F16 | op::V_INTERP_P1LV_F16 | op::V_INTERP_P2_F16 => return TO_ZERO,
-        op::FPTRUNC_ROUND_F16_F32_PSEUDO => op::V_CVT_F16_F32_e32,
-        op::FPTRUNC_ROUND_F32_F64_PSEUDO => op::V_CVT_F32_F64_e32,
-        _ if c[id].is(Kind::FP_DP_ROUNDING) => return TO_NEAREST,
-        _ => return Bits::default(),
+    let plain = match need_of(c[id].opcode) {
+        Some(Need::Named(plain)) => plain,
+        Some(Need::Fixed(bits)) => return bits,
+        None => return Bits::default(),
     };
     let mut c = c.because(&CONVERSION);
     let mode = c.remove_operand(id.at(2)).imm().unwrap_or(0);

@@ -58,7 +58,7 @@ pub(super) fn lower(loader: &mut Loader<'_>, function: &Function, routine: usize
             *target = starts[BlockId::from_index(*target as usize)];
         }
     }
-    let named = |vreg: VReg| Some((vreg, function.text(function[vreg].name?).into()));
+    let named = |vreg: VReg| Some((vreg, function.text(function.vreg_notes(vreg).name?).into()));
     Routine {
         name: function.name.clone(),
         ops: body.out.ops,

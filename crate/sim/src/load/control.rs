@@ -277,7 +277,7 @@ impl Body<'_, '_> {
             let (place, register) = (arg.place.filter(|_| !arg.is_def)?, operand.reg()?);
             let given = register
                 .virt()
-                .and_then(|vreg| function[vreg].name)
+                .and_then(|vreg| function.vreg_notes(vreg).name)
                 .map(|name| function.text(name));
             let part = if operand.sub.is_whole() { "" } else { "." };
             let name = format!("{}{part}{}", register_name(register, given), operand.sub.name());

@@ -125,7 +125,7 @@ impl Snapshot {
             erased.filter_map(|old| Some((result(&before.frame, old)?, old as u32))).collect();
         let clues: [&dyn Fn(usize) -> Option<u32>; 3] = [
             &|new| {
-                successors(Some(self.insts[new]), |&id| function[id].replaces)
+                successors(Some(self.insts[new]), |&id| function.inst_notes(id).replaces)
                     .find_map(|id| old_index[id])
             },
             &|new| by_result.get(&result(&self.frame, new)?).copied(),

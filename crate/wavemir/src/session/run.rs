@@ -119,7 +119,7 @@ impl<'a> Run<'a> {
     fn renumbered(function: &Function) -> Vec<Renumbering> {
         let renumbering = |reg: VReg| {
             let (written, shown) = (print::reg(function, reg), format!("%{}", reg.index()));
-            (function[reg].name.is_none() && written != shown)
+            (function.vreg_notes(reg).name.is_none() && written != shown)
                 .then_some(Renumbering { written, shown })
         };
         function.vregs().filter_map(renumbering).collect()

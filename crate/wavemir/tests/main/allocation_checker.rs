@@ -108,12 +108,12 @@ impl Checker<'_> {
             if inst.index() >= self.before.inst_id_count() {
                 // A constant may be set again right where its erased definition was.
                 let is_erased = |&original: &InstId| self.after[original].is_erased;
-                let is_replaced = |original| self.after[inst].replaces == Some(original);
+                let is_replaced = |original| self.after.inst_notes(inst).replaces == Some(original);
                 if let Some(nth) = originals.clone().take_while(is_erased).position(is_replaced) {
                     let gone = originals.by_ref().take(nth + 1);
                     gone.for_each(|gone| self.erased(&self.before[gone], state));
                 }
-                self.added(&self.after[inst], state);
+                self.added(inst, state);
                 continue;
             }
             originals
@@ -149,7 +149,8 @@ impl Checker<'_> {
             .for_each(|(name, holders)| state.set(name, holders));
     }
 
-    fn added(&self, inst: &Inst, state: &mut State) {
+    fn added(&self, id: InstId, state: &mut State) {
+        let (inst, replaced) = (&self.after[id], self.after.inst_notes(id).replaces);
         let register = |index: usize| Location::Register(inst[index].phys().unwrap());
         let lane = |vgpr: usize| Location::Lane(inst[vgpr].phys().unwrap(), inst[2].imm().unwrap());
         match (inst.opcode, inst.memory.first().map(|access| access.pointer)) {
@@ -162,7 +163,7 @@ impl Checker<'_> {
             _ => {
                 inst.defs().flat_map(locations).for_each(|location| state.overwrite(location));
                 // A constant that is set again must be the same constant.
-                let Some(original) = inst.replaces.map(|def| &self.before[def]) else { return };
+                let Some(original) = replaced.map(|def| &self.before[def]) else { return };
                 assert_eq!(
                     (inst.opcode, inst.named_imm(OpName::Src0)),
                     (original.opcode, original.named_imm(OpName::Src0))
