@@ -96,7 +96,7 @@ impl Writer {
             let is_far = function[id]
                 .operands
                 .iter()
-                .any(|operand| operand.target_flag == TargetFlag::FarBranch);
+                .any(|operand| operand.target_flag() == TargetFlag::FarBranch);
             let far_targets = function[function[id].block].succs().take(if is_far { 1 } else { 0 });
             for block in function[id]
                 .operands
@@ -179,7 +179,7 @@ impl Writer {
             function[next]
                 .operands
                 .iter()
-                .any(|operand| operand.target_flag == TargetFlag::FarBranch)
+                .any(|operand| operand.target_flag() == TargetFlag::FarBranch)
         };
         if inst.opcode == op::S_GETPC_B64 && function.forward_from(inst.next).take(3).any(is_far) {
             writeln!(self.out, "{}:", layout.lowering.far_origin(inst.block))?;

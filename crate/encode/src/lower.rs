@@ -112,11 +112,11 @@ impl Lowering<'_> {
                 (Value::Virtual { name: mir_text(), is_vector }, Reference::Unresolved(index))
             }
             Mir::Block(block) => (Value::Symbolic(self.label(block)), Reference::Branch(block)),
-            _ if operand.target_flag == TargetFlag::FarBranch => self.far_branch(id, index),
+            _ if operand.target_flag() == TargetFlag::FarBranch => self.far_branch(id, index),
             Mir::Global { name, offset } | Mir::External { name, offset } => {
-                symbol(symbol_name(function, function.text(name)), operand.target_flag, offset)
+                symbol(symbol_name(function, function.text(name)), operand.target_flag(), offset)
             }
-            Mir::Label(name) => symbol(function.text(name).into(), operand.target_flag, 0),
+            Mir::Label(name) => symbol(function.text(name).into(), operand.target_flag(), 0),
             _ => (Value::Symbolic(mir_text()), Reference::Unresolved(index)),
         };
         if !matches!(reference, Some(Reference::Unresolved(_))) {

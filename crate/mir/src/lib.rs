@@ -24,6 +24,7 @@ mod sort;
 mod sweep;
 mod types;
 mod uses;
+mod value;
 
 pub use block::{Block, BlockLabel, LiveIn, Probability, Successor};
 pub use cursor::{At, Cursor, NewInst};
@@ -35,8 +36,9 @@ pub use ids::{BlockId, FrameIndex, Id, IdSet, InstId, OperandId, SideTable, Symb
 pub use inst::{AsmGroup, AsmKind, Inst, InstFlags, InstNotes};
 pub use journal::{Edit, JournalEntry, Reason, Why};
 pub use memory::{AtomicOrdering, MemFlags, MemOperand, Pointer, address_space};
-pub use operand::{Operand, OtherKind, Reg, RegFlags, TargetFlag, Value};
+pub use operand::Operand;
 pub use sort::Sort;
 pub use sweep::Sweep;
 pub use types::{Element, Type};
 pub use uses::Site;
+pub use value::{OtherKind, Reg, RegFlags, TargetFlag, Value};

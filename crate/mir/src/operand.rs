@@ -1,185 +1,14 @@
-//! Operands: 24 bytes each, and `Copy`. A copy remembers which operand it came from.
+//! Operands: 16 bytes each, and `Copy`. A copy remembers which operand it came from.
 
-use bitflags::bitflags;
 use wavemir_isa::{PhysReg, RegMask, SubReg};
 
-use crate::{BlockId, FrameIndex, OperandId, Symbol, VReg};
+use crate::{
+    BlockId, FrameIndex, OperandId, OtherKind, Reg, RegFlags, Symbol, TargetFlag, VReg, Value,
+};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Reg {
-    /// `PhysReg::NONE` is `$noreg`.
-    Phys(PhysReg),
-    Virt(VReg),
-}
-
-impl Reg {
-    pub const NONE: Self = Self::Phys(PhysReg::NONE);
-
-    #[inline]
-    pub fn virt(self) -> Option<VReg> {
-        match self {
-            Self::Virt(reg) => Some(reg),
-            Self::Phys(_) => None,
-        }
-    }
-
-    /// `None` for `$noreg` too.
-    #[inline]
-    pub fn phys(self) -> Option<PhysReg> {
-        match self {
-            Self::Phys(reg) if reg != PhysReg::NONE => Some(reg),
-            _ => None,
-        }
-    }
-
-    #[inline]
-    pub fn is_virtual(self) -> bool {
-        self.virt().is_some()
-    }
-
-    #[inline]
-    pub fn is_physical(self) -> bool {
-        self.phys().is_some()
-    }
-
-    #[inline]
-    pub fn overlaps(self, other: impl Into<Self>) -> bool {
-        match (self, other.into()) {
-            (Self::Phys(a), Self::Phys(b)) => a.overlaps(b),
-            (a, b) => a == b,
-        }
-    }
-}
-
-impl From<PhysReg> for Reg {
-    #[inline]
-    fn from(reg: PhysReg) -> Self {
-        Self::Phys(reg)
-    }
-}
-
-impl From<VReg> for Reg {
-    #[inline]
-    fn from(reg: VReg) -> Self {
-        Self::Virt(reg)
-    }
-}
-
-bitflags! {
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct RegFlags: u16 {
-        const DEF = 1;
-        const IMPLICIT = 1 << 1;
-        const KILL = 1 << 2;
-        const DEAD = 1 << 3;
-        const UNDEF = 1 << 4;
-        const EARLY_CLOBBER = 1 << 5;
-        const RENAMABLE = 1 << 6;
-        /// Reads a value defined in the same bundle.
-        const INTERNAL = 1 << 7;
-        /// An operand of a debug instruction. It is set on insertion.
-        const DEBUG = 1 << 8;
-    }
-}
-
-/// How a symbol operand is relocated.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum TargetFlag {
-    #[default]
-    None,
-    GotPcRel,
-    GotPcRel32Lo,
-    GotPcRel32Hi,
-    GotPcRel64,
-    Rel32Lo,
-    Rel32Hi,
-    Rel64,
-    /// The offset of a long branch. LLVM has no name for it, and prints it as unknown.
-    FarBranch,
-    Abs32Lo,
-    Abs32Hi,
-    Abs64,
-}
-
-impl TargetFlag {
-    pub(crate) const NAMED: [(Self, &str); 11] = [
-        (Self::GotPcRel, "amdgpu-gotprel"),
-        (Self::GotPcRel32Lo, "amdgpu-gotprel32-lo"),
-        (Self::GotPcRel32Hi, "amdgpu-gotprel32-hi"),
-        (Self::GotPcRel64, "amdgpu-gotprel64"),
-        (Self::Rel32Lo, "amdgpu-rel32-lo"),
-        (Self::Rel32Hi, "amdgpu-rel32-hi"),
-        (Self::Rel64, "amdgpu-rel64"),
-        (Self::FarBranch, "<unknown target flag>"),
-        (Self::Abs32Lo, "amdgpu-abs32-lo"),
-        (Self::Abs32Hi, "amdgpu-abs32-hi"),
-        (Self::Abs64, "amdgpu-abs64"),
-    ];
-}
-
-/// Operands that no pass looks into, kept as text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum OtherKind {
-    /// `i32 7`
-    TypedInteger,
-    /// `float 1.0`
-    TypedFloat,
-    Metadata,
-    Intrinsic,
-    Predicate,
-    ShuffleMask,
-    CallFrameInfo,
-    TargetIndex,
-    ConstantPool,
-    JumpTable,
-    BlockAddress,
-    InstructionRef,
-    LiveOut,
-    LaneMask,
-}
-
-impl OtherKind {
-    const ALL: [Self; 14] = [
-        Self::TypedInteger,
-        Self::TypedFloat,
-        Self::Metadata,
-        Self::Intrinsic,
-        Self::Predicate,
-        Self::ShuffleMask,
-        Self::CallFrameInfo,
-        Self::TargetIndex,
-        Self::ConstantPool,
-        Self::JumpTable,
-        Self::BlockAddress,
-        Self::InstructionRef,
-        Self::LiveOut,
-        Self::LaneMask,
-    ];
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Value {
-    Reg(Reg),
-    Imm(i64),
-    Block(BlockId),
-    Frame(FrameIndex),
-    /// `@name + offset`
-    Global {
-        name: Symbol,
-        offset: i64,
-    },
-    /// `&name + offset`, which is also the text of inline assembly.
-    External {
-        name: Symbol,
-        offset: i64,
-    },
-    /// `<mcsymbol name>`
-    Label(Symbol),
-    Mask(RegMask),
-    /// An index into `Function::custom_masks`.
-    CustomMask(u32),
-    Other(OtherKind, Symbol),
-}
+/// The name beside an offset has 24 bits. No input holds more names, at over two bytes each.
+const SYMBOL_LIMIT: usize = 1 << 24;
+const _: () = assert!(crate::parse::MAX_INPUT_BYTES / 2 <= SYMBOL_LIMIT);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Tag {
@@ -196,17 +25,38 @@ enum Tag {
     Other,
 }
 
+impl Tag {
+    const ALL: [Self; 11] = [
+        Self::Virt,
+        Self::Phys,
+        Self::Imm,
+        Self::Block,
+        Self::Frame,
+        Self::Global,
+        Self::External,
+        Self::Label,
+        Self::Mask,
+        Self::CustomMask,
+        Self::Other,
+    ];
+    const BITS: u8 = 4;
+    const MASK: u8 = (1 << Self::BITS) - 1;
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Operand {
-    number: i64,
-    index: u32,
-    pub(crate) id: Option<OperandId>,
+    /// An index, or the low half of a number or offset.
+    low: u32,
+    /// The high half. For a register, one more than its id, or 0.
+    high: u32,
     pub sub: SubReg,
     pub flags: RegFlags,
-    /// One more than the index of the operand it is tied to.
-    pub(crate) tie: u16,
-    tag: Tag,
-    pub target_flag: TargetFlag,
+    /// For a register, one more than the index of the operand it is tied to, or 0. For a symbol
+    /// with an offset, the low bits of the name.
+    extra: u16,
+    name_high: u8,
+    /// The tag, and the target flag above it.
+    kind: u8,
 }
 
 macro_rules! flag_tests {
@@ -221,21 +71,46 @@ macro_rules! flag_tests {
 impl Operand {
     #[inline]
     pub fn new(value: Value) -> Self {
-        let (tag, index, number) = match value {
-            Value::Reg(Reg::Virt(reg)) => (Tag::Virt, reg.index(), 0),
-            Value::Reg(Reg::Phys(reg)) => (Tag::Phys, reg.index(), 0),
-            Value::Imm(number) => (Tag::Imm, 0, number),
-            Value::Block(block) => (Tag::Block, block.index(), 0),
-            Value::Frame(object) => (Tag::Frame, object.index(), 0),
-            Value::Global { name, offset } => (Tag::Global, name.index(), offset),
-            Value::External { name, offset } => (Tag::External, name.index(), offset),
-            Value::Label(name) => (Tag::Label, name.index(), 0),
-            Value::Mask(mask) => (Tag::Mask, RegMask::all().take_while(|&m| m != mask).count(), 0),
-            Value::CustomMask(index) => (Tag::CustomMask, index as usize, 0),
-            Value::Other(kind, text) => (Tag::Other, text.index(), kind as i64),
+        let indexed = |tag, index: usize| (tag, index as i64, 0);
+        let (tag, number, name) = match value {
+            Value::Reg(Reg::Virt(reg)) => indexed(Tag::Virt, reg.index()),
+            Value::Reg(Reg::Phys(reg)) => indexed(Tag::Phys, reg.index()),
+            Value::Imm(number) => (Tag::Imm, number, 0),
+            Value::Block(block) => indexed(Tag::Block, block.index()),
+            Value::Frame(object) => indexed(Tag::Frame, object.index()),
+            Value::Global { name, offset } => (Tag::Global, offset, name.index()),
+            Value::External { name, offset } => (Tag::External, offset, name.index()),
+            Value::Label(name) => indexed(Tag::Label, name.index()),
+            Value::Mask(mask) => {
+                indexed(Tag::Mask, RegMask::all().take_while(|&other| other != mask).count())
+            }
+            Value::CustomMask(index) => (Tag::CustomMask, index.into(), 0),
+            Value::Other(kind, text) => (Tag::Other, (kind as i64) << 32 | text.index() as i64, 0),
         };
-        let (sub, flags, target_flag) = (SubReg::WHOLE, RegFlags::empty(), TargetFlag::None);
-        Self { number, index: index as u32, id: None, sub, flags, tie: 0, tag, target_flag }
+        Self {
+            low: number as u32,
+            high: (number >> 32) as u32,
+            sub: SubReg::WHOLE,
+            flags: RegFlags::empty(),
+            extra: name as u16,
+            name_high: (name >> 16) as u8,
+            kind: tag as u8,
+        }
+    }
+
+    #[inline]
+    fn has(&self, tag: Tag) -> bool {
+        self.kind & Tag::MASK == tag as u8
+    }
+
+    #[inline]
+    fn number(&self) -> i64 {
+        i64::from(self.high) << 32 | i64::from(self.low)
+    }
+
+    #[inline]
+    fn name(&self) -> Symbol {
+        Symbol::from_index(usize::from(self.name_high) << 16 | usize::from(self.extra))
     }
 
     /// An explicit use.
@@ -291,28 +166,36 @@ impl Operand {
     #[inline]
     #[must_use]
     pub fn with_reg(self, reg: impl Into<Reg>) -> Self {
-        let Self { tag, index, .. } = Self::read(reg);
-        Self { tag, index, number: 0, ..self }
+        let new = Self { sub: self.sub, flags: self.flags, ..Self::read(reg) };
+        if self.is_reg() { Self { high: self.high, extra: self.extra, ..new } } else { new }
+    }
+
+    #[must_use]
+    pub fn with_target_flag(self, flag: TargetFlag) -> Self {
+        Self { kind: self.kind & Tag::MASK | (flag as u8) << Tag::BITS, ..self }
+    }
+
+    #[inline]
+    pub fn target_flag(&self) -> TargetFlag {
+        TargetFlag::from_index((self.kind >> Tag::BITS).into())
     }
 
     #[inline]
     pub fn value(&self) -> Value {
-        let index = self.index as usize;
-        match self.tag {
+        let index = self.low as usize;
+        match Tag::ALL[usize::from(self.kind & Tag::MASK)] {
             Tag::Virt => Value::Reg(VReg::from_index(index).into()),
             Tag::Phys => Value::Reg(PhysReg::from_index(index as u16).into()),
-            Tag::Imm => Value::Imm(self.number),
+            Tag::Imm => Value::Imm(self.number()),
             Tag::Block => Value::Block(BlockId::from_index(index)),
             Tag::Frame => Value::Frame(FrameIndex::from_index(index)),
-            Tag::Global => Value::Global { name: Symbol::from_index(index), offset: self.number },
-            Tag::External => {
-                Value::External { name: Symbol::from_index(index), offset: self.number }
-            }
+            Tag::Global => Value::Global { name: self.name(), offset: self.number() },
+            Tag::External => Value::External { name: self.name(), offset: self.number() },
             Tag::Label => Value::Label(Symbol::from_index(index)),
             Tag::Mask => Value::Mask(RegMask::all().nth(index).expect("an index made from a mask")),
-            Tag::CustomMask => Value::CustomMask(self.index),
+            Tag::CustomMask => Value::CustomMask(self.low),
             Tag::Other => {
-                Value::Other(OtherKind::ALL[self.number as usize], Symbol::from_index(index))
+                Value::Other(OtherKind::ALL[self.high as usize], Symbol::from_index(index))
             }
         }
     }
@@ -320,62 +203,59 @@ impl Operand {
     /// `$noreg` counts as a register.
     #[inline]
     pub fn reg(&self) -> Option<Reg> {
-        match self.tag {
-            Tag::Virt => Some(VReg::from_index(self.index as usize).into()),
-            Tag::Phys => Some(PhysReg::from_index(self.index as u16).into()),
-            _ => None,
-        }
+        let phys = || self.has(Tag::Phys).then(|| PhysReg::from_index(self.low as u16).into());
+        self.virt().map(Reg::Virt).or_else(phys)
     }
 
     #[inline]
     pub fn virt(&self) -> Option<VReg> {
-        (self.tag == Tag::Virt).then(|| VReg::from_index(self.index as usize))
+        self.has(Tag::Virt).then(|| VReg::from_index(self.low as usize))
     }
 
     /// `None` for `$noreg` too.
     #[inline]
     pub fn phys(&self) -> Option<PhysReg> {
-        (self.tag == Tag::Phys && self.index != 0).then(|| PhysReg::from_index(self.index as u16))
+        (self.has(Tag::Phys) && self.low != 0).then(|| PhysReg::from_index(self.low as u16))
     }
 
     #[inline]
     pub fn imm(&self) -> Option<i64> {
-        (self.tag == Tag::Imm).then_some(self.number)
+        self.has(Tag::Imm).then_some(self.number())
     }
 
     #[inline]
     pub fn block(&self) -> Option<BlockId> {
-        (self.tag == Tag::Block).then(|| BlockId::from_index(self.index as usize))
+        self.has(Tag::Block).then(|| BlockId::from_index(self.low as usize))
     }
 
     #[inline]
     pub fn frame(&self) -> Option<FrameIndex> {
-        (self.tag == Tag::Frame).then(|| FrameIndex::from_index(self.index as usize))
+        self.has(Tag::Frame).then(|| FrameIndex::from_index(self.low as usize))
     }
 
     #[inline]
     pub fn is_reg(&self) -> bool {
-        matches!(self.tag, Tag::Virt | Tag::Phys)
+        self.has(Tag::Virt) || self.has(Tag::Phys)
     }
 
     #[inline]
     pub fn is_imm(&self) -> bool {
-        self.tag == Tag::Imm
+        self.has(Tag::Imm)
     }
 
     #[inline]
     pub fn is_frame(&self) -> bool {
-        self.tag == Tag::Frame
+        self.has(Tag::Frame)
     }
 
     #[inline]
     pub fn is_global(&self) -> bool {
-        self.tag == Tag::Global
+        self.has(Tag::Global)
     }
 
     #[inline]
     pub fn is_mask(&self) -> bool {
-        matches!(self.tag, Tag::Mask | Tag::CustomMask)
+        self.has(Tag::Mask) || self.has(Tag::CustomMask)
     }
 
     /// Whether it names exactly this register.
@@ -408,29 +288,84 @@ impl Operand {
 
     #[inline]
     pub fn tied_to(&self) -> Option<usize> {
-        usize::from(self.tie).checked_sub(1)
+        usize::from(self.extra).checked_sub(1).filter(|_| self.is_reg())
     }
 
     #[inline]
     pub fn is_tied(&self) -> bool {
-        self.tie != 0
+        self.tied_to().is_some()
+    }
+
+    /// Only a register takes it.
+    #[inline]
+    pub(crate) fn set_tie(&mut self, partner: Option<usize>) {
+        if self.is_reg() {
+            self.extra = partner.map_or(0, |index| index as u16 + 1);
+        }
     }
 
     /// Every register operand in a function has one.
     #[inline]
     pub fn id(&self) -> Option<OperandId> {
-        self.id
+        (self.is_reg() && self.high != 0).then(|| OperandId::from_index(self.high as usize - 1))
+    }
+
+    /// It must be a register.
+    #[inline]
+    pub(crate) fn set_id(&mut self, id: OperandId) {
+        self.high = id.index() as u32 + 1;
     }
 
     /// The same value, part and direction. Other flags do not count.
     pub fn is_identical_to(&self, other: &Self) -> bool {
-        let key = |o: &Self| (o.tag, o.index, o.number, o.sub, o.is_def(), o.target_flag);
-        key(self) == key(other)
+        let key = |o: &Self| (o.kind, o.low, o.sub, o.is_def());
+        let rest = |o: &Self| (o.high, o.name());
+        key(self) == key(other) && (self.is_reg() || rest(self) == rest(other))
     }
 }
 
 impl From<Value> for Operand {
     fn from(value: Value) -> Self {
         Self::new(value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extreme_values_survive_packing() {
+        let name = Symbol::from_index(SYMBOL_LIMIT - 1);
+        for value in [
+            Value::Imm(i64::MIN),
+            Value::Imm(-1),
+            Value::Global { name, offset: i64::MIN },
+            Value::External { name, offset: i64::MAX },
+            Value::CustomMask(u32::MAX),
+            Value::Other(OtherKind::LaneMask, name),
+        ] {
+            for (flag, _) in TargetFlag::NAMED {
+                let mut operand = Operand::new(value).with_target_flag(flag);
+                operand.set_tie(None);
+                assert_eq!((operand.value(), operand.target_flag()), (value, flag));
+                assert_eq!((operand.id(), operand.tied_to()), (None, None));
+            }
+        }
+        assert_eq!(size_of::<Operand>(), 16);
+    }
+
+    #[test]
+    fn identity_counts_names_and_offsets_but_not_ids_and_ties() {
+        let global =
+            |name, offset| Operand::new(Value::Global { name: Symbol::from_index(name), offset });
+        assert!(global(1, 1 << 40).is_identical_to(&global(1, 1 << 40)));
+        assert!(!global(1, 0).is_identical_to(&global(1, 1 << 40)));
+        assert!(!global(1, 0).is_identical_to(&global(1 + (1 << 16), 0)));
+        let plain = Operand::read(VReg::from_index(3));
+        let mut placed = plain;
+        placed.set_id(OperandId::from_index(7));
+        placed.set_tie(Some(0));
+        assert!(placed.is_identical_to(&plain));
     }
 }

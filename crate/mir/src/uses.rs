@@ -30,9 +30,9 @@ pub(crate) struct Slot {
 impl Function {
     /// Gives a register operand its id, remembering the one it came with as its origin.
     pub(crate) fn enrol(&mut self, site: Site, operand: &mut Operand) {
-        let origin = operand.id.take();
         if operand.is_reg() {
-            let id = *operand.id.insert(OperandId::from_index(self.slots.len()));
+            let (origin, id) = (operand.id(), OperandId::from_index(self.slots.len()));
+            operand.set_id(id);
             if origin.is_some() {
                 self.origins[id] = origin;
             }
@@ -53,7 +53,7 @@ impl Function {
 
     /// A definition goes to the front of its list and a use to the back, as in LLVM.
     pub(crate) fn link(&mut self, operand: &Operand) {
-        let (Some(reg), Some(id)) = (operand.virt(), operand.id) else { return };
+        let (Some(reg), Some(id)) = (operand.virt(), operand.id()) else { return };
         let first = *self.head(reg, operand.is_def());
         let last = first.and_then(|first| self.slots[first.index()].prev.replace(id));
         self.slots[id.index()].prev = last.or(Some(id));
@@ -67,7 +67,7 @@ impl Function {
     }
 
     pub(crate) fn unlink(&mut self, operand: &Operand) {
-        let (Some(reg), Some(id)) = (operand.virt(), operand.id) else { return };
+        let (Some(reg), Some(id)) = (operand.virt(), operand.id()) else { return };
         let Slot { prev, next, .. } = self.slots[id.index()];
         let first = *self.head(reg, operand.is_def());
         match prev {

@@ -153,7 +153,7 @@ impl NewInst {
                 self.operands.iter().position(Operand::is_implicit).unwrap_or(self.operands.len());
             self.operands.splice(first_implicit..first_implicit, own);
         }
-        self.operands.iter_mut().for_each(|operand| operand.tie = 0);
+        self.operands.iter_mut().for_each(|operand| operand.set_tie(None));
         self.operands
     }
 }
@@ -264,8 +264,8 @@ impl Inst {
     }
 
     pub(crate) fn tie(&mut self, def: usize, source: usize) {
-        self.operands[def].tie = source as u16 + 1;
-        self.operands[source].tie = def as u16 + 1;
+        self.operands[def].set_tie(Some(source));
+        self.operands[source].set_tie(Some(def));
     }
 }
 

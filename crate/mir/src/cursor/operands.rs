@@ -21,11 +21,11 @@ impl Cursor<'_> {
         if !new.is_reg() {
             self.untie(site);
         }
-        new.tie = self[site].tie;
+        new.set_tie(self[site].tied_to());
         new.flags.set(RegFlags::DEBUG, new.is_use() && self[site.inst].is_debug());
-        let keeps_id = old.is_reg() && new.is_reg() && new.id.is_none_or(|id| Some(id) == old.id);
-        if keeps_id {
-            new.id = old.id;
+        let is_kept = |&id: &_| new.is_reg() && new.id().is_none_or(|own| own == id);
+        if let Some(id) = old.id().filter(is_kept) {
+            new.set_id(id);
             if (new.reg(), new.is_def()) != (old.reg(), old.is_def()) {
                 self.unlink(&old);
                 self.link(&new);
@@ -44,8 +44,8 @@ impl Cursor<'_> {
         if !old.is_identical_to(new) {
             self.record(site.inst, Edit::Changed);
         }
-        let edits = match (old.id, new.id) {
-            (Some(id), same) if same == old.id => {
+        let edits = match (old.id(), new.id()) {
+            (Some(id), same) if same == old.id() => {
                 [(old.flags != new.flags).then_some(Edit::Flags(id, old.flags ^ new.flags)), None]
             }
             (gone, added) => [gone.map(Edit::OperandRemoved), added.map(Edit::OperandAdded)],
@@ -108,7 +108,7 @@ impl Cursor<'_> {
 
     /// Later operands move up, with their ties. The new one is not tied.
     pub fn insert_operand(&mut self, site: Site, mut operand: Operand) {
-        operand.tie = 0;
+        operand.set_tie(None);
         self.enrol(site, &mut operand);
         let operands = &mut self.function.edit_inst(site.inst).operands;
         let mut longer = Vec::from(take(operands));
@@ -116,7 +116,7 @@ impl Cursor<'_> {
         longer.insert(site.index, operand);
         *operands = longer.into();
         self.renumber_operands(site, 1);
-        self.record(site.inst, operand.id.map_or(Edit::Changed, Edit::OperandAdded));
+        self.record(site.inst, operand.id().map_or(Edit::Changed, Edit::OperandAdded));
     }
 
     pub fn remove_operand(&mut self, site: Site) -> Operand {
@@ -127,7 +127,7 @@ impl Cursor<'_> {
         *operands = shorter.into();
         self.unlink(&operand);
         self.renumber_operands(site, -1);
-        self.record(site.inst, operand.id.map_or(Edit::Changed, Edit::OperandRemoved));
+        self.record(site.inst, operand.id().map_or(Edit::Changed, Edit::OperandRemoved));
         operand
     }
 
@@ -138,17 +138,17 @@ impl Cursor<'_> {
         }
     }
 
-    fn renumber_operands(&mut self, changed: Site, shift: i16) {
+    fn renumber_operands(&mut self, changed: Site, shift: isize) {
         let function = &mut *self.function;
         let operands = &mut function.insts[changed.inst.index()].operands;
         if changed.index + usize::from(shift > 0) == operands.len() {
             return;
         }
         for (index, operand) in operands.iter_mut().enumerate() {
-            if operand.tied_to().is_some_and(|partner| partner >= changed.index) {
-                operand.tie = operand.tie.wrapping_add_signed(shift);
+            if let Some(partner) = operand.tied_to().filter(|&partner| partner >= changed.index) {
+                operand.set_tie(partner.checked_add_signed(shift));
             }
-            if let Some(id) = operand.id {
+            if let Some(id) = operand.id() {
                 function.slots[id.index()].index = index as u32;
             }
         }
@@ -160,8 +160,8 @@ impl Cursor<'_> {
 
     pub fn untie(&mut self, site: Site) {
         if let Some(partner) = self[site].tied_to() {
-            self.operand_mut(site).tie = 0;
-            self.operand_mut(site.inst.at(partner)).tie = 0;
+            self.operand_mut(site).set_tie(None);
+            self.operand_mut(site.inst.at(partner)).set_tie(None);
         }
     }
 

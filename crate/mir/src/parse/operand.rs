@@ -207,9 +207,7 @@ impl Reader<'_, '_> {
             _ if self.at_register() => return self.register_operand(false, index, ties),
             b't' if self.lex.eat_word("target-flags") => {
                 let target_flag = self.target_flag()?;
-                let mut operand = Operand::new(self.symbolic(opcode)?);
-                operand.target_flag = target_flag;
-                return Ok(operand);
+                return Ok(Operand::new(self.symbolic(opcode)?).with_target_flag(target_flag));
             }
             _ => self.symbolic(opcode)?,
         };

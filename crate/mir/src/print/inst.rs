@@ -85,8 +85,8 @@ impl<'a> Printer<'a> {
 
     fn operand(&mut self, index: usize, is_result: bool, out: &mut String) {
         let (f, operand) = (self.f, &self.inst[index]);
-        if operand.target_flag != TargetFlag::None {
-            let named = TargetFlag::NAMED.iter().filter(|named| named.0 == operand.target_flag);
+        if operand.target_flag() != TargetFlag::None {
+            let named = TargetFlag::NAMED.iter().filter(|named| named.0 == operand.target_flag());
             out.extend(named.flat_map(|named| ["target-flags(", named.1, ") "]));
         }
         match operand.value() {

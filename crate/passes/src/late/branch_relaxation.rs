@@ -144,8 +144,8 @@ fn insert_long_jump(c: &mut Cursor<'_>, block: BlockId, pair: PhysReg) {
         .into_iter()
         .zip(pair.dword_regs())
     {
-        let mut distance = Operand::new(Value::Label(c.intern(name)));
-        distance.target_flag = TargetFlag::FarBranch;
+        let distance =
+            Operand::new(Value::Label(c.intern(name))).with_target_flag(TargetFlag::FarBranch);
         c.insert(At::End(block), NewInst::new(opcode).def(half).reg(half).operand(distance));
     }
     c.insert(At::End(block), NewInst::new(op::S_SETPC_B64).reg(pair));

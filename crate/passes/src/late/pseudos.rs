@@ -203,9 +203,8 @@ fn add_to_program_counter(c: &mut Cursor<'_>, id: InstId) -> Outcome {
     {
         let (half, mut symbol) = (part(c, id, 0, half)?, c[id][index]);
         if let Value::Global { name, offset } = symbol.value() {
-            let flag = symbol.target_flag;
-            symbol = Value::Global { name, offset: offset.wrapping_add(distance) }.into();
-            symbol.target_flag = flag;
+            let moved = Value::Global { name, offset: offset.wrapping_add(distance) };
+            symbol = Operand::new(moved).with_target_flag(symbol.target_flag());
         }
         members.push(c.insert_before(id, NewInst::new(opcode).def(half).reg(half).operand(symbol)));
     }

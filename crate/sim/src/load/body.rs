@@ -292,7 +292,7 @@ impl Body<'_, '_> {
                 return constant(self.loader.symbols.value(
                     function.text(name),
                     offset,
-                    operand.target_flag,
+                    operand.target_flag(),
                     distance,
                 ));
             }

@@ -179,7 +179,7 @@ fn hash_as_printed(function: &Function, operand: &Operand, hasher: &mut FxHasher
     match operand.value() {
         Value::Imm(number) => hasher.write_i64(number),
         Value::Block(block) => (function[block].number, u8::MAX).hash(hasher),
-        other => (other, operand.target_flag).hash(hasher),
+        other => (other, operand.target_flag()).hash(hasher),
     }
 }
 
