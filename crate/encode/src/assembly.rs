@@ -8,7 +8,7 @@ use crate::{RealInst, Value};
 use std::fmt::{Result, Write};
 use wavemir_isa::{Os, feature, op};
 use wavemir_mir::ir::Keywords;
-use wavemir_mir::{BlockId, InstId, TargetFlag};
+use wavemir_mir::{BlockId, Inst, InstId, TargetFlag};
 
 const COMMENT_COLUMN: usize = 40;
 
@@ -17,6 +17,10 @@ pub(crate) fn write(program: &Program<'_>, show_encoding: bool) -> String {
     // Writing to a string cannot fail.
     let _ = writer.program(program);
     writer.out
+}
+
+fn holds_far_offset(inst: &Inst) -> bool {
+    inst.operands.iter().any(|operand| operand.target_flag() == TargetFlag::FarBranch)
 }
 
 struct Writer {
@@ -93,10 +97,7 @@ impl Writer {
 
         let mut is_target = vec![false; function.block_id_count()];
         for id in function.all_insts() {
-            let is_far = function[id]
-                .operands
-                .iter()
-                .any(|operand| operand.target_flag() == TargetFlag::FarBranch);
+            let is_far = holds_far_offset(&function[id]);
             let far_targets = function[function[id].block].succs().take(if is_far { 1 } else { 0 });
             for block in function[id]
                 .operands
@@ -175,12 +176,7 @@ impl Writer {
             _ => {}
         }
         let inst = &function[placed.id];
-        let is_far = |next: InstId| {
-            function[next]
-                .operands
-                .iter()
-                .any(|operand| operand.target_flag() == TargetFlag::FarBranch)
-        };
+        let is_far = |next: InstId| holds_far_offset(&function[next]);
         if inst.opcode == op::S_GETPC_B64 && function.forward_from(inst.next).take(3).any(is_far) {
             writeln!(self.out, "{}:", layout.lowering.far_origin(inst.block))?;
         }

@@ -16,6 +16,7 @@ const FAULTY_BRANCH_OFFSET: i64 = 0x3f;
 
 pub(crate) struct Placed {
     pub id: InstId,
+    /// This and `reads_counter` are copies, so that later walks need not load the instruction.
     block: BlockId,
     reads_counter: bool,
     /// `None` if it has no encoding.

@@ -13,6 +13,10 @@ impl Sweep {
         Self { inst: None, block: f.entry() }
     }
 
+    pub fn within(f: &Function, block: BlockId) -> Self {
+        Self { inst: f[block].first, block: None }
+    }
+
     #[inline]
     pub fn next(&mut self, f: &Function) -> Option<InstId> {
         while self.inst.is_none() {

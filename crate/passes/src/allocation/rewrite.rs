@@ -2,7 +2,7 @@
 
 use wavemir_isa::{PhysReg, RegFile, SubReg, op, reg};
 use wavemir_mir::{
-    BlockId, Cursor, InstId, NewInst, Operand, Reason, Reg, RegFlags, SideTable, Site, VReg,
+    BlockId, Cursor, InstId, NewInst, Operand, Reason, Reg, RegFlags, SideTable, Site, Sweep, VReg,
 };
 use wavemir_target::Reserved;
 
@@ -38,9 +38,8 @@ pub fn apply(f: &mut Cursor<'_>, solution: Solution) {
         clobbers: Clobbers::default(),
     };
     for block in f.blocks().collect::<Vec<_>>() {
-        let mut next = f[block].first;
-        while let Some(inst) = next {
-            next = f[inst].next;
+        let mut sweep = Sweep::within(f, block);
+        while let Some(inst) = sweep.next(f) {
             for site in f.sites(inst) {
                 if let Some(reg) = f[site].virt().filter(|_| !f[inst].is_erased) {
                     substitute(f, &solution, site, reg);

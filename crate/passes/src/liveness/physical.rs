@@ -8,7 +8,7 @@ use std::iter::once;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavemir_isa::{PhysReg, RegClass};
-use wavemir_mir::{BlockId, Cursor, InstId, Operand, Reason, RegFlags, SideTable, Sort};
+use wavemir_mir::{BlockId, Cursor, InstId, Operand, Reason, RegFlags, SideTable, Sort, Sweep};
 use wavemir_target::Reserved;
 
 use super::flags::{mark_dead, mark_killed};
@@ -38,9 +38,8 @@ struct Tracker<'a> {
 pub fn mark_all(f: &mut Cursor<'_>, position: &SideTable<InstId, u32>) {
     let mut tracker = Tracker { reserved: Reserved::of(f), position, latest: FxHashMap::default() };
     for block in f.blocks().collect::<Vec<_>>() {
-        let mut next = f[block].first;
-        while let Some(inst) = next {
-            next = f[inst].next;
+        let mut sweep = Sweep::within(f, block);
+        while let Some(inst) = sweep.next(f) {
             if !f[inst].is_debug() && !f[inst].is_bundled {
                 tracker.step(f, inst);
             }
