@@ -29,6 +29,7 @@ mod variables;
 use wavemir_mir::Function;
 
 pub use listing::{Emitted, Row, listing};
+pub use lower::inline_assembly;
 pub use occupancy::occupancy;
 pub use program::Problem;
 pub use summary::{Summary, summaries};

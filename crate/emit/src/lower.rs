@@ -73,9 +73,7 @@ impl Lowering<'_> {
     fn lower_unchecked(&self, id: InstId) -> Result<Lowered, Diagnostic> {
         let inst = &self.function[id];
         if inst.is_inline_asm() {
-            let spell = |text: &mut String, index| self.spell(text, id, index);
-            return inline_asm::expand(self.function, id, self.number, &spell)
-                .map(Lowered::InlineAsm);
+            return self.inline_text(id).map(Lowered::InlineAsm);
         }
         if let Some(comment) = comment(inst) {
             return Ok(Lowered::Comment(comment));
@@ -113,6 +111,11 @@ impl Lowering<'_> {
             }
         });
         mc::Inst::new(real, operands)
+    }
+
+    fn inline_text(&self, id: InstId) -> Result<String, Diagnostic> {
+        let spell = |text: &mut String, index| self.spell(text, id, index);
+        inline_asm::expand(self.function, id, self.number, &spell)
     }
 
     /// An operand of inline assembly.
@@ -189,6 +192,15 @@ impl Lowering<'_> {
             )
         }
     }
+}
+
+/// The text of an `INLINEASM` instruction, with its operands filled in.
+pub fn inline_assembly(
+    encoder: &Encoder,
+    function: &Function,
+    id: InstId,
+) -> Result<String, Diagnostic> {
+    Lowering { encoder, function, number: 0 }.inline_text(id)
 }
 
 /// The name in the symbol table: a private symbol is a local label.

@@ -3,6 +3,7 @@
 //! An [`Inst`] is a real opcode with the values of its operands. An [`Encoder`] turns one into bytes
 //! and text by the tables of `wavemir-isa`, and says what does not fit. Nothing here knows MIR.
 
+pub mod assemble;
 mod bits;
 mod codes;
 pub mod elf;

@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 
 pub struct Filled {
     pub section: Section,
+    /// Of its first byte, in a linked object or a listing. Symbols and relocations count from that byte.
+    pub address: u64,
     pub alignment: u64,
     /// Empty in a section of zeros.
     pub bytes: Vec<u8>,
@@ -69,7 +71,7 @@ impl Filled {
             }
             _ => vec![0; size as usize],
         };
-        Self { section, alignment: 1, bytes, size, relocations: Vec::new() }
+        Self { section, address: 0, alignment: 1, bytes, size, relocations: Vec::new() }
     }
 
     pub fn put(&mut self, address: u64, bytes: &[u8], alignment: u64) {
