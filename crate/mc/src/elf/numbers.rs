@@ -1,6 +1,6 @@
 //! The numbers that ELF has for AMDGPU alone.
 
-use crate::expr::Specifier;
+use crate::symbol::Specifier;
 
 pub const R_AMDGPU_ABS32_LO: u32 = 1;
 pub const R_AMDGPU_ABS32_HI: u32 = 2;
