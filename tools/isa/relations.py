@@ -85,6 +85,7 @@ TRAITS = {
     "LITERAL_OFFSET": r"S_(BUFFER_)?LOAD_\w+_IMM_ci",
     "WAVE32_ONLY": r"(V_WMMA|V_SWMMAC|GLOBAL_LOAD)_\w+_w32(_\w+)?",
     "WAVE64_ONLY": r"(V_WMMA|V_SWMMAC|GLOBAL_LOAD)_\w+_w64(_\w+)?",
+    "MATRIX_FORMATS": r"V_MFMA_\w+_F8F6F4_\w+",
     "SECOND_ENCODING": r"S_\w+_alt_gfx9",
 }
 

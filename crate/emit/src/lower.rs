@@ -56,7 +56,7 @@ impl Lowering<'_> {
         let lowered = self.lower_unchecked(id)?;
         let Lowered::Code(real, _) = &lowered else { return Ok(lowered) };
         let opcode = self.function[id].opcode;
-        if !self.encoder.has_instruction(real) {
+        if !self.encoder.has_instruction(real.encoding()) {
             let message = format!("{} has no `{opcode}`", self.encoder.gpu.name);
             return Err(Diagnostic::error(Code::NoEncoding, id, message));
         }

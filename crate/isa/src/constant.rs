@@ -20,6 +20,20 @@ fn float_bits(ty: ValueType) -> ([u64; 5], u32) {
     }
 }
 
+/// The value that the code of an inline constant stands for.
+pub fn inline_value(ty: ValueType, code: u64) -> Option<i64> {
+    let (floats, sign) = float_bits(ty);
+    match code {
+        128..=192 => Some(code as i64 - 128),
+        193..=208 => Some(192 - code as i64),
+        FIRST_FLOAT..=248 => {
+            let nth = code - FIRST_FLOAT;
+            Some((floats[nth as usize / 2] | (nth & 1) << sign) as i64)
+        }
+        _ => None,
+    }
+}
+
 impl Target {
     /// The code of an inline constant, or [`LITERAL`].
     pub fn constant_code(&self, ty: ValueType, value: i64) -> u64 {

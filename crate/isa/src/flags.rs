@@ -52,6 +52,8 @@ bitflags! {
         const WAVE64_ONLY = 1 << 46;
         /// llc's other way to encode a scalar access's offset register. Assemblers never pick it.
         const SECOND_ENCODING = 1 << 47;
+        /// An MFMA whose `cbsz` and `blgp` choose between 8-, 6- and 4-bit elements.
+        const MATRIX_FORMATS = 1 << 48;
         /// An MFMA of 64-bit floats.
         const F64_MATRIX = 1 << 56;
         /// An MFMA that gfx942 and later run on the matrix core, apart from the vector ALU.

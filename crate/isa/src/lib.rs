@@ -6,6 +6,7 @@
 pub mod constant;
 pub mod encoding;
 mod flags;
+mod image;
 mod limits;
 mod meaning;
 mod names;

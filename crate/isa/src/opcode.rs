@@ -23,13 +23,6 @@ static IMAGE: Column<u16> = data!("opcode-image");
 static MAP_KEYS: Rows<u16> = rows!("map-keys");
 static MAP_STEPS: Column<u16> = data!("map-steps");
 
-impl Image {
-    /// Address words for an offset, a bias and a depth to compare with.
-    pub fn extra_arguments(self) -> u32 {
-        u32::from(self.bits() >> 13)
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Opcode(pub(crate) u16);
 

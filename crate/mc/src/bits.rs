@@ -5,6 +5,7 @@ use crate::inst::{Inst, Operand};
 use smallvec::SmallVec;
 use wavemir_isa::OperandType;
 use wavemir_isa::constant::LITERAL;
+use wavemir_isa::encoding::Encoding;
 
 pub type Bytes = SmallVec<[u8; 24]>;
 
@@ -23,14 +24,27 @@ pub fn deposit(bytes: &mut [u8], at: u32, length: u32, value: u64) {
     }
 }
 
+/// The `length` bits from bit `at`, which are 32 at most.
+pub(crate) fn extract(bytes: &[u8], at: u32, length: u32) -> u64 {
+    let covering = &bytes[at as usize / 8..(at + length).div_ceil(8) as usize];
+    let word = covering.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+    word >> (at % 8) & low_bits(length)
+}
+
+/// The instruction with 0 in the field of each operand.
+pub(crate) fn opcode_bits(encoding: &Encoding) -> Bytes {
+    let mut bytes = Bytes::from_slice(encoding.fixed);
+    let mut number = encoding.number();
+    for field in encoding.format_fields().filter(|field| field.is_number) {
+        deposit(&mut bytes, field.at, field.length, number);
+        number >>= field.length;
+    }
+    bytes
+}
+
 impl Encoder {
     pub fn bytes(&self, inst: &Inst) -> Bytes {
-        let mut bytes = Bytes::from_slice(inst.encoding.fixed);
-        let mut number = inst.encoding.number();
-        for field in inst.encoding.format_fields().filter(|field| field.is_number) {
-            deposit(&mut bytes, field.at, field.length, number);
-            number >>= field.length;
-        }
+        let mut bytes = opcode_bits(&inst.encoding);
         for run in inst.encoding.runs() {
             let code = self.code_of(inst, run.operand) >> run.from;
             deposit(&mut bytes, run.at, run.length, if run.inverted { !code } else { code });

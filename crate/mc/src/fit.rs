@@ -2,7 +2,7 @@
 //! fit and goes on; here that is an error.
 
 use crate::bits::low_bits;
-use crate::codes::VECTOR;
+use crate::codes::{DPP8, DPP8_FETCH_INACTIVE, VECTOR};
 use crate::encoder::Encoder;
 use crate::inst::{Inst, Operand};
 use crate::text::write_register;
@@ -10,7 +10,7 @@ use wavemir_isa::constant::LITERAL;
 use wavemir_isa::syntax::{Item, Rule};
 use wavemir_isa::{
     Alu, Generation, Kind, Meaning, Number, OpName, OperandInfo, OperandType, PhysReg, RegFile,
-    Trait, ValueType, feature, reg,
+    ValueType, feature, reg,
 };
 
 /// Why an operand cannot be encoded.
@@ -36,21 +36,6 @@ const WHOLE_DWORD: i64 = 6;
 const LAST_ATTRIBUTE: i64 = 32;
 
 impl Encoder {
-    /// Whether the GPU has the instruction, in this wave size.
-    pub fn has_instruction(&self, inst: &Inst) -> bool {
-        let opcode = inst.opcode;
-        let is_for_other_wave = self.target.generation() >= Generation::Gfx11
-            && opcode.has(self.target.by_wave(Trait::WAVE64_ONLY, Trait::WAVE32_ONLY));
-        // LLVM has opcodes for them, but a store has no result in which to report a fault.
-        let is_store_with_tfe = opcode.is(Kind::BUFFER)
-            && opcode.def_count() == 0
-            && inst
-                .encoding
-                .template()
-                .any(|it| matches!(it, Item::Text(it) if it.contains("tfe")));
-        self.gpu.accepts(opcode) && !is_for_other_wave && !is_store_with_tfe
-    }
-
     pub fn misfit(&self, inst: &Inst) -> Option<Misfit> {
         let operands = inst.opcode.operands().zip(&inst.operands).enumerate();
         { operands }.find_map(|(operand, (info, value))| {
@@ -60,7 +45,9 @@ impl Encoder {
                     Some(ty) => self.constant_misfit(inst, operand, ty, value),
                     None => self.immediate_misfit(inst, operand, info, value),
                 },
-                Operand::Expr(_) if info.ty().is_source() => self.literal_misfit(inst, operand),
+                Operand::Expr(_) | Operand::Literal(_) if info.ty().is_source() => {
+                    self.literal_misfit(inst, operand)
+                }
                 _ => None,
             };
             Some(Misfit { operand, message: message? })
@@ -117,7 +104,7 @@ impl Encoder {
         (!is_vector).then(|| self.dpp_misfit(inst, info)).flatten()
     }
 
-    fn has_register(&self, reg: PhysReg) -> bool {
+    pub(crate) fn has_register(&self, reg: PhysReg) -> bool {
         use Generation::*;
         let generation = self.target.generation();
         let end = || reg.number() + reg.dwords().max(1);
@@ -134,7 +121,9 @@ impl Encoder {
             // LLVM defines it only to complete a pair.
             _ if reg == reg::SGPR_NULL_HI => false,
             _ if is_any(&[reg::VCC, reg::EXEC, reg::M0, reg::SRC_SCC]) => true,
-            _ if is_any(&[reg::SGPR_NULL64]) => generation >= Gfx10,
+            _ if is_any(&[reg::SGPR_NULL64, reg::SGPR_NULL128, reg::SGPR_NULL256]) => {
+                generation >= Gfx10
+            }
             _ if is_any(&[reg::FLAT_SCR]) => (Gfx7..=Gfx9).contains(&generation),
             _ if is_any(&[reg::TBA, reg::TMA]) => generation < Gfx9,
             _ if is_any(&[reg::SRC_VCCZ, reg::SRC_EXECZ]) => generation < Gfx11,
@@ -201,7 +190,8 @@ impl Encoder {
             return Some(format!("{text} is a literal, for which {gpu} has no room here"));
         };
         let is_shared = holder == index
-            || matches!(inst.operands[index], Operand::Imm(_))
+            || matches!(inst.operands[index], Operand::Imm(_) | Operand::Literal(_))
+                && !matches!(inst.operands[holder], Operand::Expr(_))
                 && inst.literal(holder) == inst.literal(index)
             || inst.operands[holder] == inst.operands[index];
         (!is_shared).then(|| SECOND_LITERAL.into())
@@ -256,7 +246,7 @@ impl Encoder {
                 false
             }
             Some(OpName::Fi) if inst.opcode.has_operand(OpName::Dpp8) => {
-                matches!(value, 0xe9 | 0xea)
+                matches!(value, DPP8 | DPP8_FETCH_INACTIVE)
             }
             // From gfx11 an export always has the valid mask that this asked for.
             Some(OpName::Vm) => (-1..=1).contains(&value),
@@ -323,6 +313,19 @@ impl Encoder {
 }
 
 impl Inst {
+    /// The value that the GPU reads from a constant source. It widens a literal in its own way.
+    pub fn constant(&self, index: usize) -> Option<i64> {
+        let ty = self.operand_type(index).source_type()?;
+        let value = match self.operands[index] {
+            Operand::Imm(value) => value,
+            Operand::Literal(word) if ty == ValueType::F64 => i64::from(word) << 32,
+            Operand::Literal(word) => word.into(),
+            _ => return None,
+        };
+        let is_word = ty == ValueType::I64 && u32::try_from(value).is_ok();
+        Some(if is_word { widened_literal(self, ty, value) } else { value })
+    }
+
     /// The bits of an operand's value that the encoding holds.
     pub(crate) fn held_bits(&self, index: usize) -> u64 {
         let runs = self.encoding.runs().filter(|run| run.operand == index);

@@ -1,15 +1,18 @@
 //! An instruction as the hardware knows it.
 
+use crate::encoder::Encoder;
 use crate::expr::Expr;
 use wavemir_isa::encoding::Encoding;
 use wavemir_isa::syntax::Item;
-use wavemir_isa::{Kind, Opcode, OperandType, PhysReg, RegFile, ValueType};
+use wavemir_isa::{Kind, OpName, Opcode, OperandType, PhysReg, RegFile, ValueType};
 
 /// The value of an operand. A modifier such as `clamp` or `offset` is an immediate.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Operand {
     Reg(PhysReg),
     Imm(i64),
+    /// A word that follows the instruction though an inline constant has its value: `lit(0)`.
+    Literal(u32),
     /// A register that is not allocated yet. It encodes as the first of its file.
     Virtual {
         name: String,
@@ -59,6 +62,35 @@ impl Inst {
         &self.operands
     }
 
+    pub fn encoding(&self) -> &Encoding {
+        &self.encoding
+    }
+
+    /// The value of the immediate of this name, if the opcode has it.
+    pub(crate) fn named(&self, name: OpName) -> Option<i64> {
+        Some(self.imm(self.opcode.index_of(name)?))
+    }
+
+    /// Gives a register to each register operand that neither text nor bytes name.
+    pub(crate) fn fill_unwritten(&mut self, encoder: &Encoder, is_written: impl Fn(usize) -> bool) {
+        for (index, info) in self.opcode.operands().enumerate() {
+            match info.tied_to() {
+                Some(result) if is_written(index) && !is_written(result) => {
+                    self.operands[result] = self.operands[index].clone();
+                }
+                _ if is_written(index) => {}
+                Some(result) => self.operands[index] = self.operands[result].clone(),
+                None => match encoder.target.class_of(info) {
+                    Some(class) if class.is_sgpr() => {
+                        self.operands[index] = Operand::Reg(encoder.target.vcc());
+                    }
+                    Some(_) => self.operands[index] = self.operands[0].clone(),
+                    None => {}
+                },
+            }
+        }
+    }
+
     /// The first operand that layout or the linker supplies.
     pub fn expr(&self) -> Option<&Expr> {
         self.operands.iter().find_map(|operand| match operand {
@@ -88,6 +120,9 @@ impl Inst {
 
     /// The word that follows the instruction if this operand is no inline constant.
     pub(crate) fn literal(&self, index: usize) -> u32 {
+        if let Operand::Literal(word) = self.operands[index] {
+            return word;
+        }
         let value = self.imm(index);
         match self.operand_type(index).source_type() {
             Some(ValueType::F64) => (value >> 32) as u32,

@@ -6,6 +6,7 @@
 pub mod assemble;
 mod bits;
 mod codes;
+mod decode;
 pub mod elf;
 mod encoded;
 mod encoder;
@@ -15,12 +16,15 @@ mod fit;
 mod inst;
 mod lexer;
 mod porting;
+mod repertoire;
+mod sizes;
 mod symbol;
 mod symbolic;
 mod term;
 mod text;
 
 pub use bits::{Bytes, NOP, deposit};
+pub use decode::Decoder;
 pub use encoded::Encoded;
 pub use encoder::Encoder;
 pub use expr::{Expr, SymbolRef};

@@ -97,7 +97,7 @@ impl Port<'_> {
             .target
             .emitted_opcode(opcode)
             .filter(|real| !real.has(Trait::SECOND_ENCODING))?;
-        Inst::new(real, []).filter(|it| self.to.has_instruction(it))
+        Inst::new(real, []).filter(|it| self.to.has_instruction(&it.encoding))
     }
 
     /// Those that do this instruction's job, the most alike first. `same` has its opcode in MIR.

@@ -47,7 +47,8 @@ impl Encoder {
             Item::Float(index, modifiers) => {
                 let modifiers = inst.imm(modifiers);
                 // `-1` would be read back as another constant.
-                let is_constant = matches!(inst.operands[index], Operand::Imm(_));
+                let is_constant =
+                    matches!(inst.operands[index], Operand::Imm(_) | Operand::Literal(_));
                 let (before, after) = match (modifiers & NEG != 0, modifiers & ABS != 0) {
                     (true, true) => ("-|", "|"),
                     (false, true) => ("|", "|"),
@@ -99,6 +100,7 @@ impl Encoder {
                 let ty = inst.operand_type(index).source_type().unwrap_or(ValueType::I32);
                 self.write_constant(out, ty, *value)
             }
+            Operand::Literal(word) => write!(out, "lit({word:#x})"),
             Operand::Virtual { name, .. } => out.write_str(name),
             Operand::Expr(expr) => write!(out, "{expr}"),
         }

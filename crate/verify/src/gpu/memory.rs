@@ -1,6 +1,6 @@
 //! Memory instructions: offsets, AGPR data, and the sizes of an image's address and result.
 
-use wavemir_isa::{Generation, Image, Kind, OpName, Trait, feature, reg};
+use wavemir_isa::{Generation, Kind, OpName, Trait, feature, reg};
 use wavemir_mir::{Code, Diagnostic, Function, InstId, Site};
 
 use super::{class_of, named};
@@ -105,31 +105,18 @@ fn check_image_result(report: &mut Report<'_>, id: InstId) {
 }
 
 fn check_image_address(report: &mut Report<'_>, id: InstId) {
-    // Coordinates and gradients of 1D, 2D, 3D, cube, 1D array, 2D array, and the two MSAA forms.
-    const DIMENSIONS: [(usize, usize); 8] =
-        [(1, 2), (2, 4), (3, 6), (3, 4), (2, 2), (3, 4), (3, 4), (4, 4)];
     let (f, inst, target) = (report.f, &report.f[id], &report.f.target);
     let Some(dim) = named(f, id, OpName::Dim) else { return };
-    let shape = f[dim].imm().and_then(|dim| DIMENSIONS.get(usize::try_from(dim).ok()?));
-    let Some(&(coordinates, gradients)) = shape else {
-        return report.error(Code::ImageSize, dim, "`dim` runs from 0 to 7");
-    };
-    let resource = inst.index_of(OpName::Srsrc).or(inst.index_of(OpName::Rsrc));
-    let Some((first, end)) = inst.index_of(OpName::Vaddr0).zip(resource) else { return };
-
-    let image = inst.opcode.image();
     let is_a16 = match target.has(feature::R128_A16) {
         true => inst.is_set(OpName::R128),
         false => target.has(feature::A16) && inst.is_set(OpName::A16),
     };
-    let components = coordinates * usize::from(image.contains(Image::COORDINATES))
-        + usize::from(image.contains(Image::LOD_CLAMP_OR_MIP));
-    let mut needed =
-        image.extra_arguments() as usize + components.div_ceil(1 + usize::from(is_a16));
-    if image.contains(Image::GRADIENTS) {
-        let are_packed = image.contains(Image::G16) || is_a16 && !target.has(feature::G16);
-        needed += if are_packed { (gradients / 2).next_multiple_of(2) } else { gradients };
-    }
+    let dwords = |dim| inst.opcode.image().address_dwords(target, dim, is_a16);
+    let Some(mut needed) = f[dim].imm().and_then(dwords) else {
+        return report.error(Code::ImageSize, dim, "`dim` runs from 0 to 7");
+    };
+    let resource = inst.index_of(OpName::Srsrc).or(inst.index_of(OpName::Rsrc));
+    let Some((first, end)) = inst.index_of(OpName::Vaddr0).zip(resource) else { return };
 
     let mut given = end - first;
     let most_operands = if inst.is(Kind::VSAMPLE) { 4 } else { 5 };

@@ -1,0 +1,119 @@
+//! Bytes to an instruction: the encoder's tables, read backwards.
+
+mod operands;
+
+use crate::bits::{deposit, low_bits};
+use crate::encoder::Encoder;
+use crate::inst::Inst;
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use wavemir_isa::encoding::Encoding;
+use wavemir_isa::{Kind, OpName, RegClass};
+
+/// The longest instruction without its literal: an image with 13 addresses.
+const LONGEST: usize = 20;
+
+/// The bits of an opcode that no operand moves.
+struct Pattern {
+    encoding: Encoding,
+    mask: [u8; LONGEST],
+    bits: [u8; LONGEST],
+}
+
+/// Where a format has its mark and its opcode number, in an instruction's first 64 bits.
+#[derive(PartialEq)]
+struct Format {
+    mark_mask: u64,
+    mark: u64,
+    key_mask: u64,
+}
+
+/// Decodes for one target. Making one takes a millisecond or two, so keep it.
+pub struct Decoder {
+    encoder: Encoder,
+    /// Longer marks come first, since they lie inside the opcode numbers of shorter ones.
+    formats: Vec<Format>,
+    /// By mark and opcode number. The pattern that fixes the most bits comes first.
+    patterns: FxHashMap<u64, Vec<Pattern>>,
+}
+
+impl Decoder {
+    pub fn new(encoder: Encoder) -> Self {
+        let (mut formats, mut patterns) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
+        for encoding in encoder.repertoire() {
+            let pattern = Pattern::of(encoding);
+            let format = Format::of(&pattern);
+            patterns.entry(head(&pattern.bits) & format.key_mask).or_default().push(pattern);
+            if !formats.contains(&format) {
+                formats.push(format);
+            }
+        }
+        formats.sort_by_key(|format| Reverse(format.mark_mask.count_ones()));
+        for alike in patterns.values_mut() {
+            alike.sort_by_cached_key(|pattern| pattern.rank(&encoder));
+        }
+        Self { encoder, formats, patterns }
+    }
+
+    /// The instruction that the bytes start with, and its size.
+    pub fn decode(&self, bytes: &[u8]) -> Option<(Inst, usize)> {
+        let head = head(bytes);
+        let formats = self.formats.iter().filter(|format| head & format.mark_mask == format.mark);
+        let alike = formats.filter_map(|format| self.patterns.get(&(head & format.key_mask)));
+        let mut ill_sized = None;
+        for pattern in alike.flatten().filter(|pattern| pattern.matches(bytes)) {
+            let Some(decoded) = operands::decode(&self.encoder, pattern.encoding, bytes) else {
+                continue;
+            };
+            if self.encoder.size_misfit(&decoded.0).is_none() {
+                return Some(decoded);
+            }
+            ill_sized.get_or_insert(decoded);
+        }
+        ill_sized
+    }
+}
+
+fn head(bytes: &[u8]) -> u64 {
+    bytes.iter().take(8).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+}
+
+impl Pattern {
+    fn of(encoding: Encoding) -> Self {
+        let (mut bits, mut free) = ([0; LONGEST], [0; LONGEST]);
+        let opcode_bits = crate::bits::opcode_bits(&encoding);
+        bits[..opcode_bits.len()].copy_from_slice(&opcode_bits);
+        encoding.runs().for_each(|run| deposit(&mut free, run.at, run.length, u64::MAX));
+        free[opcode_bits.len()..].fill(u8::MAX);
+        Self { encoding, mask: free.map(|byte| !byte), bits }
+    }
+
+    /// Before gfx10 the bits do not give the size of an image's address, and the shortest is shown.
+    fn rank(&self, encoder: &Encoder) -> (Reverse<u32>, u32) {
+        let opcode = self.encoding.opcode;
+        let fixed = match opcode.is(Kind::IMAGE) {
+            true => opcode.has_operand(OpName::Vdata).into(),
+            false => self.mask.iter().map(|byte| byte.count_ones()).sum(),
+        };
+        let classes = opcode.operands().filter_map(|it| encoder.target.class_of(it));
+        (Reverse(fixed), classes.map(RegClass::dwords).sum())
+    }
+
+    fn matches(&self, bytes: &[u8]) -> bool {
+        let fixed = self.mask.iter().zip(&self.bits);
+        bytes.len() >= self.encoding.fixed.len()
+            && bytes.iter().zip(fixed).all(|(byte, (mask, bits))| (byte ^ bits) & mask == 0)
+    }
+}
+
+impl Format {
+    fn of(pattern: &Pattern) -> Self {
+        let (mut mark_mask, mut key_mask) = (0, 0);
+        for (index, field) in pattern.encoding.format_fields().enumerate() {
+            let mask = low_bits(field.length) << field.at;
+            mark_mask |= if index == 0 { mask } else { 0 };
+            key_mask |= if index == 0 || field.is_number { mask } else { 0 };
+        }
+        Self { mark_mask, mark: head(&pattern.bits) & mark_mask, key_mask }
+    }
+}
