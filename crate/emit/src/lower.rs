@@ -124,6 +124,7 @@ impl Lowering<'_> {
         let _ = match self.value(id, index, &mut None) {
             mc::Operand::Reg(reg) => mc::write_register(text, reg),
             mc::Operand::Imm(value) => write!(text, "{value}"),
+            mc::Operand::Literal(word) => write!(text, "lit({word:#x})"),
             mc::Operand::Virtual { name, .. } => text.write_str(&name),
             mc::Operand::Expr(expr) => write!(text, "{expr}"),
         };
