@@ -1,11 +1,11 @@
 //! A program as the sections, symbols and relocations of an object file.
 
-use crate::descriptor::ENTRY_OFFSET;
 use crate::program::{Program, TEXT};
 use crate::routine::Routine;
 use crate::variables::{Home, Name, Variable};
 use object::elf::*;
 use wavemir_isa::Os;
+use wavemir_mc::descriptor::ENTRY_OFFSET;
 use wavemir_mc::elf::*;
 use wavemir_mir::ir::{Linkage, Visibility};
 
@@ -13,16 +13,9 @@ use wavemir_mir::ir::{Linkage, Visibility};
 const COMMON_UNWIND_ENTRY: &[u8] = b"\x10\0\0\0\0\0\0\0\x01zR\0\x04\x04\x10\x01\x1b\0\0\0";
 
 pub(crate) fn image_of(program: &Program<'_>) -> Image {
-    let (os_abi, abi_version) = program.identity.abi();
+    let mut image = program.identity.empty_image();
     let sections = program.sections.list.iter().zip(&program.sections.sizes);
-    let mut image = Image {
-        os_abi,
-        abi_version,
-        flags: program.identity.elf_flags(),
-        sections: sections.map(|(section, &size)| Filled::new(section.clone(), size)).collect(),
-        symbols: Vec::new(),
-        has_addends: program.identity.os() == Os::AmdHsa,
-    };
+    image.sections.extend(sections.map(|(section, &size)| Filled::new(section.clone(), size)));
     program.routines.iter().for_each(|routine| add_routine(&mut image, routine));
     program.variables.iter().for_each(|variable| add_variable(&mut image, variable));
     if let Some((alignment, count, word)) = program.code_end() {
@@ -113,16 +106,11 @@ fn add_notes(image: &mut Image, program: &Program<'_>) {
     }
     let mut notes =
         Filled::new(Section::new(".note", SHT_NOTE, if is_hsa { SHF_ALLOC } else { 0 }), 0);
-    let mut add = |owner: &[u8], kind, body: &[u8]| {
-        notes.push_words(&[owner.len() as u32, body.len() as u32, kind]);
-        notes.push(owner);
-        notes.push(body);
-    };
     if !is_hsa {
-        add(b"AMD\0", NT_AMD_HSA_ISA_NAME, program.identity.target_id().as_bytes());
+        notes.push_note(b"AMD\0", NT_AMD_HSA_ISA_NAME, program.identity.target_id().as_bytes());
     }
     if let Some(metadata) = &program.metadata {
-        add(b"AMDGPU\0", NT_AMDGPU_METADATA, &metadata.message_pack());
+        notes.push_note(b"AMDGPU\0", NT_AMDGPU_METADATA, &metadata.message_pack());
     }
     image.sections.extend([config, notes].into_iter().filter(|filled| filled.size > 0));
 }

@@ -5,7 +5,6 @@
 
 mod assembly;
 mod descriptor;
-mod document;
 mod identity;
 mod image;
 mod kernarg;

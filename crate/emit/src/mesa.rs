@@ -6,7 +6,7 @@ use crate::settings::{
 };
 use crate::spills;
 use wavemir_isa::feature;
-use wavemir_mc::deposit;
+use wavemir_mc::{Identity, code_header};
 use wavemir_mir::ir::CallingConv;
 
 const COMPUTE_SCRATCH_SIZE: u32 = 0x2e18;
@@ -46,60 +46,37 @@ pub(crate) fn config(settings: &Settings<'_>) -> Vec<u32> {
     registers.into_iter().flat_map(|(register, value)| [4 * register, value]).collect()
 }
 
-pub(crate) const HEADER_SIZE: usize = 256;
-
 /// The `amd_kernel_code_t` that stands before the code of a Mesa kernel.
-pub(crate) fn kernel_header(settings: &Settings<'_>, segment: &Segment<'_>, gpu: &str) -> Vec<u8> {
+pub(crate) fn kernel_header(
+    settings: &Settings<'_>,
+    segment: &Segment<'_>,
+    identity: &Identity,
+) -> Vec<u8> {
     let (function, target) = (settings.function, &settings.function.target);
-    let [major, minor, stepping] = version_of(gpu);
     let element_size = match target.has(feature::MAX_PRIVATE_ELEMENT_SIZE_8) {
         _ if target.has(feature::MAX_PRIVATE_ELEMENT_SIZE_16) => 3,
         true => 2,
         false => 1,
     };
-    let properties = settings.user_argument_bits()
-        | u32::from(target.is_wave32()) << 10
-        | element_size << 17
-        | 1 << 19
-        | u32::from(settings.resources.has_dynamic_stack) << 20
-        | u32::from(target.may_use_xnack()) << 22;
-    // The offset and the size of each field that is not 0.
-    let fields: [(u32, u32, u32); 20] = [
-        (0, 4, 1),
-        (4, 4, 2),
-        (8, 2, 1),
-        (10, 2, major),
-        (12, 2, minor),
-        (14, 2, stepping),
-        (16, 4, HEADER_SIZE as u32),
-        (48, 4, settings.rsrc1()),
-        (52, 4, settings.compute_rsrc2()),
-        (56, 4, properties),
-        (60, 4, settings.resources.scratch as u32),
-        (64, 4, function.info.lds_size),
-        (72, 4, segment.size as u32),
-        (84, 2, settings.sgprs),
-        (86, 2, settings.vgprs),
-        // Three alignments and the size of a wave, as powers of two.
-        (100, 1, segment.alignment.max(16).ilog2()),
-        (101, 1, 4),
-        (102, 1, 4),
-        (103, 1, target.wave_size().ilog2()),
-        // No calling convention.
-        (104, 4, u32::MAX),
-    ];
-    let mut header = vec![0; HEADER_SIZE];
-    for (offset, size, value) in fields {
-        deposit(&mut header, 8 * offset, 8 * size, value.into());
+    let registers = u64::from(settings.compute_rsrc2()) << 32 | u64::from(settings.rsrc1());
+    let mut header = code_header::usual(identity);
+    for (name, value) in [
+        ("compute_pgm_resource_registers", registers),
+        ("user_arguments", settings.user_argument_bits().into()),
+        ("enable_wavefront_size32", target.is_wave32().into()),
+        ("private_element_size", element_size),
+        ("is_ptr64", 1),
+        ("is_dynamic_callstack", settings.resources.has_dynamic_stack.into()),
+        ("is_xnack_enabled", target.may_use_xnack().into()),
+        ("workitem_private_segment_byte_size", settings.resources.scratch),
+        ("workgroup_group_segment_byte_size", function.info.lds_size.into()),
+        ("kernarg_segment_byte_size", segment.size),
+        ("wavefront_sgpr_count", settings.sgprs.into()),
+        ("workitem_vgpr_count", settings.vgprs.into()),
+        ("kernarg_segment_alignment", segment.alignment.max(16).ilog2().into()),
+        ("wavefront_size", target.wave_size().ilog2().into()),
+    ] {
+        code_header::set(&mut header, name, value);
     }
     header
-}
-
-/// The three parts of a name such as `gfx90a` or `gfx10-3-generic`.
-fn version_of(gpu: &str) -> [u32; 3] {
-    let name = gpu.trim_start_matches("gfx");
-    let (major, rest) = name.split_once('-').unwrap_or(name.split_at(name.len() - 2));
-    let mut digits =
-        rest.trim_end_matches("generic").chars().filter_map(|digit| digit.to_digit(16));
-    [major.parse().ok(), digits.next(), digits.next()].map(Option::unwrap_or_default)
 }

@@ -1,11 +1,10 @@
 //! The note that tells an HSA runtime about each kernel and its arguments.
 
-use crate::document::Node;
-use crate::identity::Identity;
 use crate::kernarg::{Segment, Slot};
 use crate::settings::Settings;
 use crate::spills;
 use wavemir_isa::feature;
+use wavemir_mc::{Identity, Node};
 use wavemir_mir::ir::{IrModule, IrType, Metadata};
 use wavemir_mir::{Function, address_space};
 use wavemir_target::budget::workgroup_size;

@@ -3,8 +3,7 @@
 use wavemir_isa::{Generation, Target, feature};
 use wavemir_mir::Function;
 use wavemir_target::budget::{
-    addressable_sgprs, most_waves, vector_file, waves_by_sgprs, waves_by_vgprs,
-    waves_by_work_groups, waves_per_simd,
+    most_waves, vector_file, waves_by_sgprs, waves_by_vgprs, waves_by_work_groups, waves_per_simd,
 };
 
 pub fn occupancy(function: &Function, sgprs: u32, vgprs: u32) -> u32 {
@@ -33,7 +32,7 @@ fn least_sgprs(target: &Target, waves: u32) -> u32 {
     };
     let for_traps = if target.has(feature::TRAP_HANDLER) { 16 } else { 0 };
     let for_one_more = (total / (waves + 1)).saturating_sub(for_traps);
-    (for_one_more / granule * granule + 1).min(addressable_sgprs(target))
+    (for_one_more / granule * granule + 1).min(target.addressable_sgprs())
 }
 
 fn least_vgprs(function: &Function, waves: u32) -> u32 {

@@ -1,8 +1,8 @@
 //! The note that tells PAL, AMD's graphics runtime, about a pipeline. It adds to the front end's.
 
-use crate::document::Node;
 use crate::settings::{PS_INPUT_ADDRESS, PS_INPUT_ENABLE, Settings, first_register, stage};
 use wavemir_isa::{Generation, feature};
+use wavemir_mc::Node;
 use wavemir_mir::ir::{CallingConv, IrModule};
 
 /// The bits of `SPI_PS_INPUT_ENA` and `SPI_PS_INPUT_ADDR`, from the lowest.

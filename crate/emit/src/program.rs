@@ -1,17 +1,15 @@
 //! A module's functions and variables, placed and ready to be written as assembly or as ELF.
 
-use crate::document::Node;
-use crate::identity::Identity;
 use crate::pal::Pipeline;
 use crate::resources::Resources;
 use crate::routine::Routine;
 use crate::settings::{Settings, is_started_outside};
 use crate::variables::{self, Alias, Home, Name, Variable};
-use crate::{mesa, metadata, preload};
+use crate::{identity, mesa, metadata, preload};
 use rustc_hash::FxHashSet;
 use wavemir_isa::{Generation, Os, feature};
-use wavemir_mc::Encoder;
 use wavemir_mc::elf::{Content, Section, Sections};
+use wavemir_mc::{Encoder, Identity, Node};
 use wavemir_mir::ir::{IrModule, Linkage, Visibility};
 use wavemir_mir::{Code, Diagnostic, Function, Place, address_space};
 use wavemir_target::inline_asm;
@@ -73,10 +71,15 @@ pub(crate) fn with_program<T>(
         let message = || format!("the encodings of {} are not known", function.target.gpu());
         Encoder::new(&function.target).ok_or_else(|| of_module(Code::NoEncoding, message()))
     }))?;
-    let identity = Identity::of(functions, &encoders[0]);
+    let identity = identity::of(functions, &encoders[0]);
     // Other assembly does not say what it is for.
     if output == Output::Bytes || identity.os() == Os::AmdHsa {
-        each(functions.iter().zip(&encoders).map(|(f, encoder)| identity.admits(f, encoder)))?;
+        each(
+            functions
+                .iter()
+                .zip(&encoders)
+                .map(|(f, encoder)| identity::admits(&identity, f, encoder)),
+        )?;
     }
 
     let resources = Resources::of(functions);

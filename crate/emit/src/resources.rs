@@ -2,7 +2,7 @@
 
 use crate::identity::code_object_version;
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavemir_isa::{Generation, Kind, OpName, Os, RegFile, Target, Trait, feature, reg};
+use wavemir_isa::{Kind, OpName, Os, RegFile, Target, Trait, feature, reg};
 use wavemir_mir::header::ObjectKind;
 use wavemir_mir::ir::Linkage;
 use wavemir_mir::{Function, Inst, Value};
@@ -132,21 +132,11 @@ impl Resources {
 
     /// VCC, FLAT_SCRATCH and XNACK_MASK take the SGPRs above the numbered ones.
     pub fn extra_sgprs(&self, target: &Target, may_use_xnack: bool) -> u32 {
-        let flat_scratch = self.uses_flat_scratch || target.has(feature::ARCHITECTED_FLAT_SCRATCH);
-        match target.generation() {
-            Generation::Gfx8 | Generation::Gfx9 if flat_scratch => 6,
-            Generation::Gfx8 | Generation::Gfx9 if may_use_xnack => 4,
-            Generation::Gfx6 | Generation::Gfx7 if flat_scratch => 4,
-            _ => 2 * u32::from(self.uses_vcc),
-        }
+        target.extra_sgprs(self.uses_vcc, self.uses_flat_scratch, may_use_xnack)
     }
 
-    /// From gfx90a on, AGPRs follow the VGPRs in one file.
     pub fn total_vgprs(&self, target: &Target) -> u32 {
-        match target.has(feature::GFX90A_INSTS) && self.agprs > 0 {
-            true => self.vgprs.next_multiple_of(4) + self.agprs,
-            false => self.vgprs.max(self.agprs),
-        }
+        target.total_vgprs(self.vgprs, self.agprs)
     }
 }
 

@@ -1,8 +1,6 @@
 //! A function in its section, with what the loader is told about it.
 
 use crate::descriptor::Descriptor;
-use crate::document::Node;
-use crate::identity::Identity;
 use crate::kernarg::Segment;
 use crate::layout::{Layout, MAX_ALIGNMENT};
 use crate::sections::section_of;
@@ -10,8 +8,8 @@ use crate::settings::{Settings, is_started_outside};
 use crate::variables::{Alias, Name};
 use crate::{mesa, metadata};
 use wavemir_isa::Os;
-use wavemir_mc::Encoder;
 use wavemir_mc::elf::{Content, Section, Sections};
+use wavemir_mc::{Encoder, Identity, Node, code_header};
 use wavemir_mir::ir::CallingConv;
 use wavemir_mir::{Code, Diagnostic, Function, Place};
 
@@ -57,11 +55,11 @@ impl<'a> Routine<'a> {
 
         let is_kernel = function.ir.calling_conv == CallingConv::Kernel;
         let header = match identity.os() {
-            Os::Mesa3d if is_kernel && alignment > mesa::HEADER_SIZE as u64 => {
+            Os::Mesa3d if is_kernel && alignment > code_header::SIZE as u64 => {
                 return Err(unsupported(function, "is a Mesa kernel aligned to more than 256"));
             }
             Os::Mesa3d if is_kernel => {
-                mesa::kernel_header(&settings, &Segment::of(function)?, identity.gpu)
+                mesa::kernel_header(&settings, &Segment::of(function)?, identity)
             }
             _ => Vec::new(),
         };

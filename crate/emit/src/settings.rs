@@ -7,10 +7,7 @@ use wavemir_mir::header::{Argument, Arguments};
 use wavemir_mir::ir::CallingConv;
 use wavemir_mir::{Code, Diagnostic, Function, Place};
 use wavemir_target::budget::addressable_lds;
-use wavemir_target::budget::addressable_sgprs;
 
-/// GPUs with the initialisation bug always allocate this many.
-const FIXED_SGPR_COUNT: u32 = 96;
 const MOST_USER_SGPRS: u32 = 16;
 
 #[derive(Clone, Copy)]
@@ -76,7 +73,8 @@ impl<'a> Settings<'a> {
         let extra_sgprs = resources.extra_sgprs(target, may_use_xnack);
         let (least_sgprs, least_vgprs) = least_registers(function);
         let (sgprs, least_sgprs) = match is_started && target.has(feature::SGPR_INIT_BUG) {
-            true => (FIXED_SGPR_COUNT, 0),
+            // These GPUs always allocate all.
+            true => (target.addressable_sgprs(), 0),
             false => (resources.numbered_sgprs + extra_sgprs, least_sgprs),
         };
         let vgprs = resources.total_vgprs(target);
@@ -88,14 +86,12 @@ impl<'a> Settings<'a> {
     /// Whether the GPU has what the function needs.
     pub fn check_limits(&self) -> Result<(), Diagnostic> {
         let (function, target) = (self.function, &self.function.target);
-        // Later GPUs keep VCC and its kin apart from the registers that have numbers.
-        let is_shared =
-            target.generation() <= Generation::Gfx7 || target.has(feature::SGPR_INIT_BUG);
+        let is_shared = target.addresses_extra_sgprs();
         let sgprs = self.resources.numbered_sgprs + if is_shared { self.extra_sgprs } else { 0 };
         let (granule, blocks) = self.scratch_field();
         let stack = granule * blocks / u64::from(target.wave_size());
         let limits: [(&str, u64, u64); 4] = [
-            ("SGPRs", sgprs.into(), addressable_sgprs(target).into()),
+            ("SGPRs", sgprs.into(), target.addressable_sgprs().into()),
             ("user SGPRs", self.user_sgprs().into(), MOST_USER_SGPRS.into()),
             ("bytes of LDS", function.info.lds_size.into(), addressable_lds(target).into()),
             ("bytes of stack", self.resources.scratch, stack),
@@ -213,10 +209,7 @@ impl<'a> Settings<'a> {
 
     /// The low bits of `PGM_RSRC1`.
     pub fn register_blocks(&self) -> u32 {
-        let target = &self.function.target;
-        let granule = if target.has(feature::GFX90A_INSTS) || target.is_wave32() { 8 } else { 4 };
-        let scalar = if self.is_rdna() { 0 } else { self.allocated_sgprs.div_ceil(8) - 1 };
-        (self.allocated_vgprs.div_ceil(granule) - 1) & 63 | (scalar & 15) << 6
+        self.function.target.register_blocks(self.allocated_vgprs, self.allocated_sgprs)
     }
 
     pub fn rsrc1(&self) -> u32 {

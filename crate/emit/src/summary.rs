@@ -1,11 +1,12 @@
 //! The figures that follow each function in assembly, and that the page shows.
 
-use crate::identity::Setting;
+use crate::identity;
 use crate::layout::Layout;
 use crate::occupancy::occupancy;
 use crate::resources::Resources;
 use crate::settings::Settings;
 use wavemir_mc::Encoder;
+use wavemir_mc::Setting;
 use wavemir_mir::Function;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +43,7 @@ impl Summary {
 
 /// One for each function. Before allocation, it counts only what has an encoding or a number.
 pub fn summaries(functions: &[Function]) -> Vec<Summary> {
-    let may_use_xnack = Setting::xnack(functions).may_be_on();
+    let may_use_xnack = identity::shared(functions, Setting::xnack).may_be_on();
     let summary = |(function, resources): (&Function, Resources)| {
         let size = |encoder| Layout::new(&encoder, function, 0, 0).end();
         let settings = Settings::new(function, resources, may_use_xnack);

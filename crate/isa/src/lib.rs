@@ -3,6 +3,7 @@
 //! `tools/isa` and `tools/encodings` write the text in `data/` from LLVM 22, and `build/` packs it
 //! into tables. Those are read in place, so there is no set-up.
 
+mod allocation;
 pub mod constant;
 pub mod encoding;
 mod flags;

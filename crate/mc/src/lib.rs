@@ -5,14 +5,18 @@
 
 pub mod assemble;
 mod bits;
+pub mod code_header;
 mod codes;
 mod decode;
+pub mod descriptor;
+mod document;
 pub mod elf;
 mod encoded;
 mod encoder;
 mod expr;
 mod fields;
 mod fit;
+mod identity;
 mod inst;
 mod lexer;
 mod porting;
@@ -25,11 +29,13 @@ mod text;
 
 pub use bits::{Bytes, NOP, deposit};
 pub use decode::Decoder;
+pub use document::Node;
 pub use encoded::Encoded;
 pub use encoder::Encoder;
 pub use expr::{Expr, SymbolRef};
 pub use fields::Field;
 pub use fit::Misfit;
+pub use identity::{Identity, NEWEST_VERSION, Setting};
 pub use inst::{Inst, Operand};
 pub use lexer::{SyntaxError, Token, Tokens};
 pub use porting::FAMILIES;

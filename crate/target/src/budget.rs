@@ -61,7 +61,7 @@ pub fn limit(f: &Function, is_scalar: bool) -> Limit {
     let unstated = |least_waves| match is_scalar {
         true => {
             let hidden = hidden_sgprs(target, has_flat_scratch(f));
-            (sgprs_for_waves(target, least_waves) - hidden).min(addressable_sgprs(target))
+            (sgprs_for_waves(target, least_waves) - hidden).min(target.addressable_sgprs())
         }
         false => vgprs_for_waves(target, least_waves),
     };
@@ -159,13 +159,7 @@ pub fn waves_by_group_sizes(function: &Function, lds: u32) -> (u32, u32) {
 }
 
 pub fn waves_by_sgprs(target: &Target, sgprs: u32) -> u32 {
-    // The most SGPRs for ten waves, for nine, and so on.
-    let steps: &[u32] = match target.generation() {
-        Gfx6 | Gfx7 => &[48, 56, 64, 72, 80],
-        Gfx8 | Gfx9 => &[80, 88, 100],
-        _ => return most_waves(target),
-    };
-    10 - steps.iter().filter(|&&most| sgprs > most).count() as u32
+    target.generation().waves_by_sgprs(sgprs).unwrap_or(most_waves(target))
 }
 
 pub fn waves_by_vgprs(target: &Target, vgprs: u32) -> u32 {
@@ -227,15 +221,6 @@ pub(crate) fn vector_budget(f: &Function, (least_waves, most): (u32, u32)) -> u3
     })
 }
 
-pub fn addressable_sgprs(target: &Target) -> u32 {
-    match target.generation() {
-        _ if target.has(feature::SGPR_INIT_BUG) => 96,
-        Gfx10 | Gfx11 | Gfx12 => 106,
-        Gfx8 | Gfx9 => 102,
-        _ => 104,
-    }
-}
-
 fn has_flat_scratch(f: &Function) -> bool {
     let is_set_up = f.target.os() == Os::AmdHsa
         && f.ir.calling_conv.is_entry()
@@ -265,7 +250,7 @@ pub(crate) fn scalar_budget(
     let stated = f.ir.numbers("amdgpu-num-sgpr").next().filter(|&count| hidden < count);
     let stated = stated.map(|count| count.max(preloaded_sgprs(f))).filter(|&it| it <= ceiling);
     let total = if target.has(feature::SGPR_INIT_BUG) { 96 } else { stated.unwrap_or(ceiling) };
-    (total - hidden).min(addressable_sgprs(target))
+    (total - hidden).min(target.addressable_sgprs())
 }
 
 /// Those that hardware fills before a kernel starts. A request for fewer is raised to these.

@@ -5,8 +5,8 @@ use wavemir_isa::{LaneMask, RegClass, Target, feature};
 use wavemir_mir::Function;
 
 use crate::budget::{
-    Budget, addressable_sgprs, scalar_budget, sgprs_for_waves, vector_budget, vgprs_for_waves,
-    waves_by_sgprs, waves_by_vgprs, waves_by_work_groups, waves_per_simd,
+    Budget, scalar_budget, sgprs_for_waves, vector_budget, vgprs_for_waves, waves_by_sgprs,
+    waves_by_vgprs, waves_by_work_groups, waves_per_simd,
 };
 
 const SCALAR: usize = 0;
@@ -143,7 +143,7 @@ impl Ceiling {
     }
 
     pub fn for_waves(target: &Target, waves: u32) -> Self {
-        let sgprs = sgprs_for_waves(target, waves).min(addressable_sgprs(target));
+        let sgprs = sgprs_for_waves(target, waves).min(target.addressable_sgprs());
         Self { sgprs, vgprs: vgprs_for_waves(target, waves) }
     }
 

@@ -92,6 +92,13 @@ impl Filled {
         words.iter().for_each(|word| self.push(&word.to_le_bytes()));
     }
 
+    /// `owner` ends in a zero.
+    pub fn push_note(&mut self, owner: &[u8], kind: u32, body: &[u8]) {
+        self.push_words(&[owner.len() as u32, body.len() as u32, kind]);
+        self.push(owner);
+        self.push(body);
+    }
+
     pub fn relocate(&mut self, address: u64, symbol: &str, kind: u32, addend: i64) {
         let target = Target::Symbol(symbol.into());
         self.relocations.push(Relocation { address, target, kind, addend });

@@ -5,7 +5,8 @@ use std::fmt::{self, Write};
 
 /// Maps are sorted by this order, as LLVM's are.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Node {
+pub enum Node {
+    Negative(i64),
     Number(u64),
     Bool(bool),
     /// Not always UTF-8: a format of `printf` may hold any byte.
@@ -105,7 +106,9 @@ impl Node {
     fn of(value: &rmpv::ValueRef<'_>) -> Option<Self> {
         use rmpv::ValueRef::*;
         Some(match value {
-            Integer(number) => number.as_u64()?.into(),
+            Integer(number) => {
+                number.as_u64().map(Self::Number).or(number.as_i64().map(Self::Negative))?
+            }
             Boolean(value) => (*value).into(),
             String(text) => text.as_bytes().into(),
             Array(items) => items.iter().map(Self::of).collect::<Option<_>>()?,
@@ -126,6 +129,7 @@ impl Node {
     fn pack(&self, out: &mut Vec<u8>) -> std::io::Result<()> {
         match self {
             Self::Number(number) => _ = rmp::encode::write_uint(out, *number)?,
+            Self::Negative(number) => _ = rmp::encode::write_sint(out, *number)?,
             Self::Bool(value) => rmp::encode::write_bool(out, *value)?,
             Self::Text(text) => {
                 rmp::encode::write_str_len(out, text.len() as u32)?;
@@ -150,6 +154,7 @@ impl Node {
     pub fn write_yaml(&self, out: &mut String, indent: usize) -> fmt::Result {
         match self {
             Self::Number(number) => writeln!(out, " {number}"),
+            Self::Negative(number) => writeln!(out, " {number}"),
             Self::Bool(value) => writeln!(out, " {value}"),
             Self::Text(text) => {
                 // LLVM reads even a quoted scalar as a number or a truth value if it can.
