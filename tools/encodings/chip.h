@@ -3,10 +3,13 @@
 #include "common.h"
 #include "llvm/MC/MCCodeEmitter.h"
 #include "llvm/MC/MCContext.h"
+#include "llvm/MC/MCDisassembler/MCDisassembler.h"
 #include "llvm/MC/MCInstPrinter.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include <fstream>
 #include <map>
+
+extern "C" void LLVMInitializeAMDGPUDisassembler();
 
 using Bytes = SmallVector<char, 24>;
 
@@ -71,6 +74,20 @@ struct Chip {
     return StringRef(Text).trim().str();
   }
 
+  // The text of the one instruction that the bytes are. LLVM decodes nothing before gfx8.
+  std::optional<std::string> decode(const Bytes &Code) {
+    if (!Decoder && STI.checkFeatures("+gfx8-insts")) {
+      LLVMInitializeAMDGPUDisassembler();
+      Decoder.reset(C.T->createMCDisassembler(STI, Ctx));
+    }
+    MCInst Inst;
+    uint64_t Size;
+    ArrayRef<uint8_t> Input = arrayRefFromStringRef(StringRef(Code.data(), Code.size()));
+    if (!Decoder || Decoder->getInstruction(Inst, Size, Input, 0, nulls()) != MCDisassembler::Success || Size != Code.size())
+      return std::nullopt;
+    return print(Inst);
+  }
+
   MCRegister sgpr(unsigned Number) const {
     unsigned Reg = 1;
     while (C.TRI->getName(Reg) != "SGPR" + std::to_string(Number))
@@ -92,12 +109,13 @@ struct Chip {
   }
 
 private:
+  std::unique_ptr<MCDisassembler> Decoder;
   std::map<int, std::vector<MCRegister>> Members;
 
   // Leaves out placeholders, the registers that only gfx1250 has, and three that LLVM encodes as s0.
   bool isNameable(MCRegister Reg) const {
     StringRef RegName = C.TRI->getName(Reg);
-    return !(C.TRI->getEncodingValue(Reg) & 0x300) && !C.TRI->isArtificial(Reg) &&
+    return !(C.TRI->getEncodingValue(Reg) & 0x300) && (!C.TRI->isArtificial(Reg) || RegName == "LDS_DIRECT") &&
            !RegName.starts_with("SRC_FLAT_SCRATCH") && !RegName.starts_with("SGPR_NULL_HI") &&
            !RegName.ends_with("_REG") && RegName != "SGPR_NULL128" && RegName != "SGPR_NULL256" &&
            !(RegName.starts_with("TTMP") && RegName.count('_') == 2);

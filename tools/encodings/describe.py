@@ -23,6 +23,7 @@ LEGEND = """
           OPCODE NUMBER MNEMONIC
 
     The place `src0[8:0]@32` puts those bits of the operand's code at bit 32, and `~` inverts them.
+    `ignored=BITS`, where it stands, gives the fixed bits that decoding does not look at.
     An operand that has no name goes by its index. In the syntax:
 
     {OPERAND}                              a register or a constant
@@ -94,7 +95,9 @@ def spell_bits(opcode: Facts, operands: list[str]) -> tuple[str, int]:
         f"{'~' * inverted}{operands[operand]}{bit_range(low, length)}@{at}"
         for operand, at, low, length, inverted in opcode["runs"]
     )
-    return row(form.key, row(bytes=len(raw), fixed=hex(fixed)), *places), number
+    ignored = int.from_bytes(bytes.fromhex(opcode["ignored"]), "little")
+    bits = row(bytes=len(raw), fixed=hex(fixed), ignored=hex(ignored) if ignored else "")
+    return row(form.key, bits, *places), number
 
 
 def spell_item(
@@ -171,6 +174,10 @@ def write(probed: str) -> None:
     named = ((key.split(" ", 2), gpus.spell(on)) for key, on in sorted(head["named"].items()))
     paths = ((f'{kind} {value} "{name}"', on) for (kind, value, name), on in named)
     save("encoding/named-values", "Named values, and the GPUs that know each.", grouped(paths))
+    known = {re.sub(r"(_e32|_e64)?(_dpp|_sdwa)?$", "", mnemonic(it)) for it in opcodes}
+    renamed = sorted((gpus.spell(on), key) for key, on in head["aliases"].items())
+    legend = "Other names that the assembler takes on these GPUs, each before its mnemonic."
+    save("encoding/aliases", legend, grouped(it for it in renamed if it[1].split()[1] in known))
     legend = "A pseudo that names a 16-bit register, then the opcodes for a low and a high half."
     forms = sorted([*head["halves"], MIXED_FMA_FORMS])
     save("encoding/halves", legend, (row(*names) for names in forms))

@@ -41,7 +41,7 @@ def samples(gpus: list[str], count: int, stride: int = 1) -> str:
 
 def generate() -> int:
     crate = ROOT / "crate/mc"
-    describe.write(ask("probe.cpp"))
+    describe.write(ask("probe.cpp", str(HERE / "other-names.txt")))
     (crate / "tests/samples.txt").write_text(samples(GPUS, 1, SAMPLE_STRIDE))
     return 0
 

@@ -6,6 +6,7 @@
 #include "chip.h"
 #include "llvm/MC/MCObjectFileInfo.h"
 #include "llvm/MC/MCParser/MCAsmParser.h"
+#include "llvm/MC/MCParser/MCParsedAsmOperand.h"
 #include "llvm/MC/MCParser/MCTargetAsmParser.h"
 #include "llvm/MC/MCStreamer.h"
 #include "llvm/Object/Archive.h"
@@ -13,12 +14,36 @@
 #include "llvm/Support/SourceMgr.h"
 #include <set>
 
+// LLVM's assembler, at the start of a text.
+struct AsmReader {
+  SourceMgr Sources;
+  MCContext Ctx;
+  std::unique_ptr<MCObjectFileInfo> FileInfo;
+  std::unique_ptr<MCStreamer> Streamer;
+  std::unique_ptr<MCAsmParser> Parser;
+  std::unique_ptr<MCTargetAsmParser> Target;
+
+  AsmReader(Chip &On, const MCSubtargetInfo &STI, StringRef Text)
+      : Ctx(On.C.TT, On.C.TM->getMCAsmInfo(), On.C.TM->getMCRegisterInfo(), &STI),
+        FileInfo(On.C.T->createMCObjectFileInfo(Ctx, false)) {
+    Ctx.setObjectFileInfo(FileInfo.get());
+    Streamer.reset(On.C.T->createNullStreamer(Ctx));
+    Sources.AddNewSourceBuffer(MemoryBuffer::getMemBufferCopy(Text), SMLoc());
+    Parser.reset(createMCAsmParser(Sources, Ctx, *Streamer, *On.C.TM->getMCAsmInfo()));
+    Target.reset(On.C.T->createMCAsmParser(STI, *Parser, *On.C.TII, MCTargetOptions()));
+  }
+};
+
 class Matcher {
   struct Entry {
     uint16_t Mnemonic, Opcode, Conversion, FeatureSet, OperandClasses[26];
   };
   std::vector<Entry> Entries;
   std::vector<FeatureBitset> FeatureSets;
+  // Each is its length in one byte, then its text.
+  std::vector<char> Mnemonics;
+
+  std::string mnemonic(const Entry &E) const { return std::string(&Mnemonics.at(E.Mnemonic + 1), Mnemonics[E.Mnemonic]); }
 
   template <class T> static void append(std::vector<T> &To, StringRef Data) {
     if (Data.size() % sizeof(T))
@@ -26,19 +51,6 @@ class Matcher {
     size_t Old = To.size();
     To.resize(Old + Data.size() / sizeof(T));
     memcpy(static_cast<void *>(&To[Old]), Data.data(), Data.size());
-  }
-
-  static FeatureBitset assemblerFeatures(Chip &On, const MCSubtargetInfo &STI) {
-    MCContext Ctx(On.C.TT, On.C.TM->getMCAsmInfo(), On.C.TM->getMCRegisterInfo(), &STI);
-    std::unique_ptr<MCObjectFileInfo> FileInfo(On.C.T->createMCObjectFileInfo(Ctx, false));
-    Ctx.setObjectFileInfo(FileInfo.get());
-    std::unique_ptr<MCStreamer> Streamer(On.C.T->createNullStreamer(Ctx));
-    SourceMgr Sources;
-    Sources.AddNewSourceBuffer(MemoryBuffer::getMemBuffer(""), SMLoc());
-    std::unique_ptr<MCAsmParser> Parser(createMCAsmParser(Sources, Ctx, *Streamer, *On.C.TM->getMCAsmInfo()));
-    std::unique_ptr<MCTargetAsmParser> Target(
-        On.C.T->createMCAsmParser(STI, *Parser, *On.C.TII, MCTargetOptions()));
-    return Target->getAvailableFeatures();
   }
 
 public:
@@ -52,31 +64,40 @@ public:
         StringRef Name = Must(Section.getName());
         if (Name.starts_with(".rodata._ZL11MatchTable"))
           append(Entries, Must(Section.getContents()));
+        if (Name == ".rodata._ZL13MnemonicTable")
+          append(Mnemonics, Must(Section.getContents()));
         if (Name == ".rodata._ZL14FeatureBitsets")
           append(FeatureSets, Must(Section.getContents()));
       }
     }
     Must(std::move(Failure));
-    if (Entries.empty() || FeatureSets.empty())
+    if (Entries.empty() || Mnemonics.empty() || FeatureSets.empty())
       report_fatal_error("the assembler's tables are missing from " + ArchivePath);
   }
 
-  // The opcodes accepted in any of the GPU's wave sizes and 16-bit register modes.
-  std::set<unsigned> accepted(Chip &On) const {
+  // The opcodes accepted in any of the GPU's wave sizes and 16-bit register modes, with their mnemonics.
+  std::map<unsigned, std::set<std::string>> accepted(Chip &On) const {
     std::vector<std::string> Modes{""};
     if (On.STI.checkFeatures("+gfx10-insts"))
       Modes.push_back("+wavefrontsize64,-wavefrontsize32");
     if (On.STI.checkFeatures("+gfx11-insts"))
       Modes = {"+real-true16", "-real-true16", Modes[1] + ",+real-true16", Modes[1] + ",-real-true16"};
-    std::set<unsigned> Opcodes;
+    std::map<unsigned, std::set<std::string>> Opcodes;
     for (const std::string &Mode : Modes) {
       std::unique_ptr<MCSubtargetInfo> STI(On.C.T->createMCSubtargetInfo(On.C.TT, On.Name, Mode));
-      FeatureBitset Missing = ~assemblerFeatures(On, *STI);
+      FeatureBitset Missing = ~AsmReader(On, *STI, "").Target->getAvailableFeatures();
       for (const Entry &E : Entries)
         if ((FeatureSets.at(E.FeatureSet) & Missing).none())
-          Opcodes.insert(E.Opcode);
+          Opcodes[E.Opcode].insert(mnemonic(E));
     }
     return Opcodes;
+  }
+
+  std::set<std::string> mnemonics() const {
+    std::set<std::string> Names;
+    for (const Entry &E : Entries)
+      Names.insert(mnemonic(E));
+    return Names;
   }
 
   // The others exist only for the compiler, as twins of an opcode that has their text and bytes.

@@ -1,8 +1,9 @@
-// probe ARCHIVE OPERAND-NAMES > encodings.jsonl
+// probe ARCHIVE OPERAND-NAMES OTHER-NAMES > encodings.jsonl
 //
-// The first line holds the GPUs and two small tables. Each other line is a real opcode: the GPUs
+// The first line holds the GPUs and three small tables. Each other line is a real opcode: the GPUs
 // that have it, its bit layout and its assembly syntax.
-#include "matcher.h"
+#include "aliases.h"
+#include "ignored.h"
 #include "syntax.h"
 #include "llvm/TargetParser/TargetParser.h"
 
@@ -16,7 +17,8 @@ const HalfForms *halfForms(unsigned Op) asm("_ZN4llvm6AMDGPU15getT16D16HelperEj"
 
 struct Gpu {
   std::unique_ptr<Chip> On;
-  std::set<unsigned> Accepted, Lowered;
+  std::map<unsigned, std::set<std::string>> Accepted;
+  std::set<unsigned> Lowered;
 };
 
 static std::vector<Gpu> allGpus(const Matcher &Assembler) {
@@ -37,12 +39,14 @@ static std::vector<Gpu> allGpus(const Matcher &Assembler) {
 
 static json::Object describe(const Form &F) {
   Layout Bits = learnLayout(F);
+  Bytes Ignored = learnIgnored(F, Bits);
   json::Array Runs;
   for (Run R : Bits.Runs)
     Runs.push_back(json::Array{R.Operand, R.At, R.From, R.Length, R.Inverted});
   return json::Object{{"name", F.On.C.TII->getName(F.Op)},
                       {"generation", AMDGPU::getIsaVersion(F.On.Name).Major},
                       {"fixed", toHex(StringRef(Bits.Fixed.data(), Bits.Fixed.size()))},
+                      {"ignored", toHex(StringRef(Ignored.data(), Ignored.size()))},
                       {"runs", std::move(Runs)},
                       {"syntax", SyntaxLearner(F, Bits.Widths).learn()}};
 }
@@ -74,9 +78,32 @@ static json::Object namedValues(std::vector<Gpu> &Gpus) {
   return Out;
 }
 
+// The other names of mnemonics, and on which GPUs: "alias mnemonic" -> GPUs.
+static json::Object aliases(std::vector<Gpu> &Gpus, const std::set<std::string> &Names) {
+  std::map<std::string, std::string> Owners;
+  for (auto [Index, G] : enumerate(Gpus)) {
+    std::map<std::string, std::string> Renamed = renamings(*G.On, Names);
+    for (auto &[Op, Mnemonics] : G.Accepted) {
+      if (Mnemonics.size() == 1)
+        continue;
+      std::string Text = G.On->print(Form{*G.On, Op}.plain());
+      std::string Printed = withoutSuffix(StringRef(Text).split(' ').first);
+      for (const std::string &Mnemonic : Mnemonics)
+        if (withoutSuffix(Mnemonic) != Printed)
+          Renamed[withoutSuffix(Mnemonic)] = Printed;
+    }
+    for (auto &[Alias, Mnemonic] : Renamed)
+      Owners.try_emplace(Alias + " " + Mnemonic, Gpus.size(), '0').first->second[Index] = '1';
+  }
+  json::Object Out;
+  for (auto &[Key, Members] : Owners)
+    Out[Key] = Members;
+  return Out;
+}
+
 int main(int Argc, char **Argv) {
-  if (Argc != 3)
-    return errs() << "usage: probe libLLVMAMDGPUAsmParser.a operand-names.txt\n", 2;
+  if (Argc != 4)
+    return errs() << "usage: probe libLLVMAMDGPUAsmParser.a operand-names.txt other-names.txt\n", 2;
   loadOperandLabels(Argv[2]);
   Matcher Assembler(Argv[1]);
   std::vector<Gpu> Gpus = allGpus(Assembler);
@@ -92,6 +119,7 @@ int main(int Argc, char **Argv) {
     if (const HalfForms *Forms = halfForms(Op))
       Halves.push_back(json::Array{TII.getName(Op), TII.getName(Forms->Low), TII.getName(Forms->High)});
   json::Object Head{{"gpus", std::move(Names)}, {"named", namedValues(Gpus)}, {"halves", std::move(Halves)}};
+  Head["aliases"] = aliases(Gpus, namesToTry(Assembler, TII, Argv[3]));
   outs() << json::Value(std::move(Head)) << "\n";
 
   for (unsigned Op = 0; Op < TII.getNumOpcodes(); ++Op) {

@@ -24,7 +24,8 @@ def build(source: Path) -> Path:
     if not program.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         flags = ["-O1", *_config("--cxxflags"), "-DNDEBUG", "-w", f"-I{HERE}", "-fuse-ld=lld"]
-        libs = _config("--link-static", "--ldflags", "--libs", "amdgpucodegen", "amdgpuasmparser")
+        parts = ["amdgpucodegen", "amdgpuasmparser", "amdgpudisassembler"]
+        libs = _config("--link-static", "--ldflags", "--libs", *parts)
         libs += ["-l:libz.so.1", "-l:libzstd.so.1", "-Wl,--gc-sections"]
         subprocess.run(["clang++-22", *flags, source, "-o", program, *libs], check=True)
     return program

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::names::Numbers;
+use crate::names::{self, Numbers};
 use crate::opcodes::Opcodes;
 use crate::output::{Pool, column, narrow, save};
 use crate::syntax::{Records, operand_index, spelling, string, template};
@@ -21,6 +21,7 @@ pub fn pack(opcodes: &Opcodes, all_gpus: &[&str]) {
     let mut sets = GpuSets::new(&gpus);
     pack_opcodes(opcodes, &mut sets);
     pack_named_values(&mut sets);
+    pack_aliases(&mut sets);
     pack_gpus(&gpus, all_gpus, &sets);
 
     let halves = text::read("encoding/halves");
@@ -97,13 +98,23 @@ fn format_record(format: &Row) -> Vec<u8> {
     record
 }
 
+/// The bytes of a hexadecimal number of any length, lowest first.
+fn bytes_of(hex: &str) -> Vec<u8> {
+    let pairs = hex.trim_start_matches("0x").as_bytes().rchunks(2);
+    pairs.map(|pair| number(&format!("0x{}", String::from_utf8_lossy(pair)))).collect()
+}
+
 fn layout(bits: &Row, format: u16, operands: &[&str]) -> Vec<u8> {
     let size: u8 = bits.number("bytes");
     let places: Vec<_> = bits.words().filter_map(|word| word.split_once('@')).collect();
     let mut record = format.to_le_bytes().to_vec();
     record.push(size);
-    let fixed = bits.number::<u128>("fixed").to_le_bytes();
-    record.extend(fixed.into_iter().chain(std::iter::repeat(0)).take(size.into()));
+    record.extend(
+        bytes_of(bits.field("fixed")).into_iter().chain(std::iter::repeat(0)).take(size.into()),
+    );
+    let ignored = bits.optional("ignored").map_or(Vec::new(), bytes_of);
+    record.push(narrow(ignored.len()));
+    record.extend(ignored);
     record.push(narrow(places.len()));
     for (source, at) in places {
         let (name, from, length) = bit_range(source.trim_start_matches('~'));
@@ -143,6 +154,18 @@ fn pack_named_values(sets: &mut GpuSets) {
         );
     }
     save("named-values.rs", format!("&[{code}]"));
+}
+
+fn pack_aliases(sets: &mut GpuSets) {
+    let (mut pairs, mut gpus) = (Vec::new(), Vec::new());
+    for group in text::read("encoding/aliases") {
+        for row in &group.children {
+            pairs.push(format!("{} {}", row.word(0), row.word(1)));
+            gpus.push(sets.add(group.words().skip(1)));
+        }
+    }
+    names::pack("aliases", &pairs.iter().map(String::as_str).collect::<Vec<_>>());
+    column("alias-gpus", gpus);
 }
 
 fn pack_gpus(encoded: &[Row], all_gpus: &[&str], sets: &GpuSets) {

@@ -1,5 +1,6 @@
 //! The bits of each real opcode, and the GPUs that have it.
 
+use crate::names::{Names, names};
 use crate::record::Reader;
 use crate::syntax::Item;
 use crate::table::{Column, data, partition_point};
@@ -20,6 +21,9 @@ static TEMPLATES: Column<u8> = data!("templates");
 static SPELLINGS: Column<u8> = data!("spellings");
 /// Triples of opcodes, in the order of the first: see [`half_form`].
 static HALF_FORMS: Column<u16> = data!("half-forms");
+/// Each is an alias, a space and its mnemonic.
+static ALIASES: Names = names!("aliases");
+static ALIAS_GPUS: Column<u8> = data!("alias-gpus");
 /// By GPU.
 static CHIPS: &[Option<&Chip>] = include!(concat!(env!("OUT_DIR"), "/chips.rs"));
 static NAMED_VALUES: &[NamedValue] = include!(concat!(env!("OUT_DIR"), "/named-values.rs"));
@@ -31,6 +35,8 @@ pub struct Encoding {
     format: Reader,
     /// The bits that no operand moves, without the opcode number.
     pub fixed: &'static [u8],
+    /// Those of them that decoding does not look at, as far as there are any.
+    pub ignored: &'static [u8],
     runs: &'static [u8],
     template: Reader,
 }
@@ -77,6 +83,7 @@ impl Encoding {
             opcode,
             format: layout.shared(),
             fixed: layout.counted(1),
+            ignored: layout.counted(1),
             runs: layout.counted(4),
             template: Reader::at(TEMPLATES, SHAPES.get(2 * shape + 1)),
         })
@@ -155,7 +162,7 @@ pub struct Chip {
 }
 
 impl Chip {
-    pub(crate) fn of(gpu: Gpu) -> Option<&'static Self> {
+    pub fn of(gpu: Gpu) -> Option<&'static Self> {
         CHIPS[usize::from(gpu.0)]
     }
 
@@ -168,9 +175,23 @@ impl Chip {
         self.is_in(OPCODE_GPUS.get(opcode.0))
     }
 
-    /// This GPU's name for a `sendmsg` or `hwreg` value.
+    /// This GPU's names for `sendmsg` or `hwreg` values, with the values. The one to print comes first.
+    pub fn named_values(&self, kind: &str) -> impl Iterator<Item = (&'static str, u64)> {
+        let own = NAMED_VALUES.iter().filter(move |it| it.kind == kind && self.is_in(it.gpus));
+        own.map(|it| (it.name, it.value))
+    }
+
     pub fn name_of(&self, kind: &str, value: u64) -> Option<&'static str> {
-        let is_it = |it: &&NamedValue| it.value == value && it.kind == kind && self.is_in(it.gpus);
-        NAMED_VALUES.iter().find(is_it).map(|it| it.name)
+        self.named_values(kind).find(|it| it.1 == value).map(|it| it.0)
+    }
+
+    pub fn value_of(&self, kind: &str, name: &str) -> Option<u64> {
+        self.named_values(kind).find(|it| it.0 == name).map(|it| it.1)
+    }
+
+    /// The other names that this GPU's assembler takes, each with the mnemonic that it stands for.
+    pub fn aliases(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let own = (0..ALIASES.len()).filter(|&index| self.is_in(ALIAS_GPUS.get(index)));
+        own.filter_map(|index| ALIASES.get(index).split_once(' '))
     }
 }

@@ -57,6 +57,12 @@ pub(crate) fn widened(single: PhysReg, dwords: u32) -> Option<PhysReg> {
     })
 }
 
+/// `None` for a register that is not half a VGPR.
+pub(crate) fn is_high_half(reg: PhysReg) -> Option<bool> {
+    let is_half = reg.file() == RegFile::Vgpr && reg.units().len() == 1;
+    is_half.then(|| reg.units().start != PhysReg::vgpr(reg.number()).units().start)
+}
+
 /// The low or the high 16 bits of a register.
 pub(crate) fn half(file: RegFile, number: u32, is_high: bool) -> Option<PhysReg> {
     PhysReg::from_units(PhysReg::tuple(file, number, 1)?.units().start + usize::from(is_high), 1)

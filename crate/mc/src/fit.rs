@@ -2,15 +2,15 @@
 //! fit and goes on; here that is an error.
 
 use crate::bits::low_bits;
-use crate::codes::{DPP8, DPP8_FETCH_INACTIVE, VECTOR};
+use crate::codes::{DPP8, DPP8_FETCH_INACTIVE, VECTOR, is_high_half};
 use crate::encoder::Encoder;
 use crate::inst::{Inst, Operand};
 use crate::text::write_register;
 use wavemir_isa::constant::LITERAL;
 use wavemir_isa::syntax::{Item, Rule};
 use wavemir_isa::{
-    Alu, Generation, Kind, Meaning, Number, OpName, OperandInfo, OperandType, PhysReg, RegFile,
-    ValueType, feature, reg,
+    Alu, Generation, Image, Kind, Meaning, Number, OpName, OperandInfo, OperandType, PhysReg,
+    RegFile, ValueType, feature, reg,
 };
 
 /// Why an operand cannot be encoded.
@@ -36,7 +36,34 @@ const WHOLE_DWORD: i64 = 6;
 const LAST_ATTRIBUTE: i64 = 32;
 
 impl Encoder {
+    /// For an instruction from MIR, whose constants are the values that the GPU must read.
     pub fn misfit(&self, inst: &Inst) -> Option<Misfit> {
+        self.operand_misfit(inst).or_else(|| self.widening_misfit(inst))
+    }
+
+    /// For an instruction from assembly, which has not been through the verifier.
+    pub(crate) fn written_misfit(&self, inst: &Inst) -> Option<Misfit> {
+        self.operand_misfit(inst)
+            .or_else(|| self.broken_rule(inst))
+            .or_else(|| self.size_misfit(inst))
+    }
+
+    fn widening_misfit(&self, inst: &Inst) -> Option<Misfit> {
+        inst.operands.iter().enumerate().find_map(|(operand, value)| {
+            let ty =
+                inst.operand_type(operand).source_type().filter(|ty| ty.element_bits() == 64)?;
+            let &Operand::Imm(value) = value else { return None };
+            let read = widened_literal(inst, ty, value);
+            (read != value && self.target.constant_code(ty, value) == LITERAL).then(|| Misfit {
+                operand,
+                message: format!(
+                    "a literal has 32 bits, so the GPU would read {value:#x} as {read:#x}"
+                ),
+            })
+        })
+    }
+
+    fn operand_misfit(&self, inst: &Inst) -> Option<Misfit> {
         let operands = inst.opcode.operands().zip(&inst.operands).enumerate();
         { operands }.find_map(|(operand, (info, value))| {
             let message = match *value {
@@ -160,14 +187,6 @@ impl Encoder {
         let is_literal = self.target.constant_code(ty, value) == LITERAL;
         let too_wide = |bits| Some(format!("{value} does not fit a {bits}-bit operand"));
         match ty {
-            I64 | F64 if is_literal => {
-                let read = widened_literal(inst, ty, value);
-                if read != value {
-                    return Some(format!(
-                        "a literal has 32 bits, so the GPU would read {value:#x} as {read:#x}"
-                    ));
-                }
-            }
             I64 | F64 => {}
             // A 16-bit integer operand has the inline constants of a 32-bit one.
             I16 if is_literal && !fits_bits(value, 16) => return too_wide(16),
@@ -182,7 +201,9 @@ impl Encoder {
     /// For a source that is no inline constant.
     fn literal_misfit(&self, inst: &Inst, index: usize) -> Option<String> {
         let fixed = [OpName::Imm, OpName::ImmX].into_iter().find_map(|it| inst.opcode.index_of(it));
-        let has_room = inst.operand_type(index).takes_literal()
+        // MIR gives some mixed-precision sources a type without literals, but their field has one.
+        let has_room = (inst.operand_type(index).takes_literal()
+            || matches!(inst.item_of(index), Some(Item::Float(..))))
             && !inst.is_dpp()
             && !inst.opcode.is(Kind::SDWA | Kind::BUFFER);
         let Some(holder) = fixed.or_else(|| self.literal_operand(inst)).filter(|_| has_room) else {
@@ -250,6 +271,8 @@ impl Encoder {
             }
             // From gfx11 an export always has the valid mask that this asked for.
             Some(OpName::Vm) => (-1..=1).contains(&value),
+            // The opcode has this bit.
+            Some(OpName::A16) if inst.opcode.image().contains(Image::BVH) => true,
             Some(OpName::Gds) if !self.target.has(feature::GDS) => false,
             // MIR writes "true" as 1 or as -1.
             _ if held == 1 => (-1..=1).contains(&value),
@@ -361,16 +384,15 @@ fn has_modifiers(inst: &Inst, index: usize, value: u64) -> bool {
     });
     // MIR sets this bit in every packed source, whether or not the opcode reads it.
     let idle = if inst.opcode.is(Kind::VOP3P) { OP_SEL_HI } else { 0 };
-    let is_low_half = |index| {
-        matches!(inst.operands.get(index), Some(Operand::Reg(reg))
-            if reg.file() == RegFile::Vgpr && reg.units().len() == 1
-                && reg.units().start == PhysReg::vgpr(reg.number()).units().start)
-    };
+    // A source that is the result has the result's half.
+    let is_tied = inst.opcode.operand(index + 1).is_some_and(|source| source.tied_to().is_some());
+    let implied = if is_tied { by_register } else { 0 };
+    let is_low_half = |index| matches!(inst.operands.get(index), Some(&Operand::Reg(reg)) if is_high_half(reg) == Some(false));
     // Outside packed instructions, the first source's `op_sel_hi` picks the half of the result.
     let is_first = inst.opcode.index_of(OpName::Src0Modifiers) == Some(index);
     let contradicts = value & OP_SEL != 0 && is_low_half(index + 1)
         || value & OP_SEL_HI & !idle != 0 && is_first && is_low_half(0);
-    value & !(inst.held_bits(index) & spelled | idle) == 0 && !contradicts
+    value & !(inst.held_bits(index) & spelled | idle | implied) == 0 && !contradicts
 }
 
 /// Such as `src_scc`. Their codes need the eight bits that only a source's field has.

@@ -6,6 +6,9 @@ use wavemir_isa::encoding::Encoding;
 use wavemir_isa::syntax::Item;
 use wavemir_isa::{Kind, OpName, Opcode, OperandType, PhysReg, RegFile, ValueType};
 
+/// No real opcode has more.
+pub(crate) const MOST_OPERANDS: usize = 32;
+
 /// The value of an operand. A modifier such as `clamp` or `offset` is an immediate.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Operand {
@@ -52,6 +55,12 @@ impl Inst {
         let padded = operands.into_iter().chain(std::iter::repeat(Operand::Imm(0)));
         let operands = padded.take(opcode.operand_count()).collect();
         Some(Self { opcode, encoding: Encoding::of(opcode)?, operands })
+    }
+
+    /// With 0 for each operand.
+    pub(crate) fn blank(encoding: Encoding) -> Self {
+        let operands = (0..encoding.opcode.operand_count()).map(|_| Operand::Imm(0)).collect();
+        Self { opcode: encoding.opcode, encoding, operands }
     }
 
     pub fn opcode(&self) -> Opcode {

@@ -26,16 +26,27 @@ impl Encoder {
     }
 
     /// The opcodes that text and bytes are read as. Of the two ways to name 16-bit operands, it has one.
-    pub fn repertoire(&self) -> impl Iterator<Item = Encoding> {
+    /// Those that llc emits come before their twins, which have the same text or the same bits.
+    pub fn repertoire(&self) -> Vec<Encoding> {
+        let mut is_emitted = vec![false; Opcode::all().len()];
+        for pseudo in Opcode::all().filter(|opcode| opcode.has(Trait::PSEUDO)) {
+            is_emitted[self.target.real_opcode(pseudo).unwrap_or(pseudo).index()] = true;
+        }
         let accepted = Opcode::all().filter(|&opcode| self.gpu.accepts(opcode));
-        accepted.filter_map(Encoding::of).filter(|encoding| {
+        let own = accepted.filter_map(Encoding::of).filter(|encoding| {
             self.has_instruction(encoding) && self.suits_16_bit_registers(encoding.opcode)
-        })
+        });
+        let (mut all, twins): (Vec<_>, Vec<_>) = own.partition(|it| is_emitted[it.opcode.index()]);
+        all.extend(twins);
+        all
     }
 
     fn suits_16_bit_registers(&self, opcode: Opcode) -> bool {
         let is_half = |info| self.target.class_of(info).is_some_and(|class| class.bits() == 16);
-        !opcode.has(Trait::TRUE16)
+        // An interpolation takes whole registers in either mode.
+        let is_either = opcode.is(Kind::VINTERP) && !opcode.operands().any(is_half);
+        is_either
+            || !opcode.has(Trait::TRUE16)
             || opcode.operands().any(is_half) == self.target.uses_real_true16()
     }
 }

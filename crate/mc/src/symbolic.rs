@@ -6,6 +6,23 @@ use std::fmt::{Result, Write};
 use wavemir_isa::syntax::{Item, Rule};
 use wavemir_isa::{Generation, Kind, Opcode, WaitField, feature, op};
 
+/// What `s_delay_alu` waits for, and how far on the second instruction is, by their codes.
+pub(crate) const DELAYS: [&str; 12] = [
+    "NO_DEP",
+    "VALU_DEP_1",
+    "VALU_DEP_2",
+    "VALU_DEP_3",
+    "VALU_DEP_4",
+    "TRANS32_DEP_1",
+    "TRANS32_DEP_2",
+    "TRANS32_DEP_3",
+    "FMA_ACCUM_CYCLE_1",
+    "SALU_CYCLE_1",
+    "SALU_CYCLE_2",
+    "SALU_CYCLE_3",
+];
+pub(crate) const SKIPS: [&str; 6] = ["SAME", "NEXT", "SKIP_1", "SKIP_2", "SKIP_3", "SKIP_4"];
+
 fn bits(value: u64, low: u32, length: u32) -> u64 {
     value >> low & ((1 << length) - 1)
 }
@@ -45,19 +62,27 @@ impl Encoder {
         }
     }
 
-    fn write_cache_policy(&self, out: &mut String, opcode: Opcode, value: u64) -> Result {
+    /// The bits of a cache policy before gfx12, with their names.
+    pub(crate) fn cache_bits(&self, opcode: Opcode) -> impl Iterator<Item = (u64, &'static str)> {
         let cdna3 = self.target.has(feature::GFX940_INSTS);
-        let names = [
-            (1, true, if cdna3 && !opcode.is(Kind::SMEM) { " sc0" } else { " glc" }),
-            (2, true, if cdna3 { " nt" } else { " slc" }),
-            (4, self.target.generation() >= Generation::Gfx10, " dlc"),
-            (16, self.target.has(feature::GFX90A_INSTS), if cdna3 { " sc1" } else { " scc" }),
-            (!0b10111, true, " /* unexpected cache policy bit */"),
+        let bits = [
+            (1, true, if cdna3 && !opcode.is(Kind::SMEM) { "sc0" } else { "glc" }),
+            (2, true, if cdna3 { "nt" } else { "slc" }),
+            (4, self.target.generation() >= Generation::Gfx10, "dlc"),
+            (16, self.target.has(feature::GFX90A_INSTS), if cdna3 { "sc1" } else { "scc" }),
         ];
-        out.extend(
-            names.iter().filter(|&&(bit, exists, _)| exists && value & bit != 0).map(|name| name.2),
-        );
-        Ok(())
+        bits.into_iter().filter(|&(_, exists, _)| exists).map(|(bit, _, name)| (bit, name))
+    }
+
+    fn write_cache_policy(&self, out: &mut String, opcode: Opcode, value: u64) -> Result {
+        for (_, name) in self.cache_bits(opcode).filter(|(bit, _)| value & bit != 0) {
+            out.extend([" ", name]);
+        }
+        if value & !0b10111 == 0 {
+            Ok(())
+        } else {
+            out.write_str(" /* unexpected cache policy bit */")
+        }
     }
 
     fn write_dpp_control(&self, out: &mut String, value: u64) -> Result {
@@ -124,10 +149,14 @@ impl Encoder {
         write_counters(out, WaitField::all_of(op::S_WAITCNT, self.target.generation()), value)
     }
 
-    fn write_dependency_counters(&self, out: &mut String, value: u64) -> Result {
+    pub(crate) fn dependency_fields(&self) -> &'static [WaitField] {
         let all = WaitField::all_of(op::S_WAITCNT_DEPCTR, self.target.generation());
         // The first, `hold_cnt`, came with gfx10.3.
-        let fields = if self.target.has(feature::GFX10_B_ENCODING) { all } else { &all[1..] };
+        if self.target.has(feature::GFX10_B_ENCODING) { all } else { &all[1..] }
+    }
+
+    fn write_dependency_counters(&self, out: &mut String, value: u64) -> Result {
+        let fields = self.dependency_fields();
         match value & !u64::from(WaitField::no_wait(fields)) {
             0 => write_counters(out, fields, value),
             _ => write!(out, "{value:#x}"),
@@ -206,16 +235,10 @@ fn write_delay(out: &mut String, value: u64) -> Result {
             continue;
         }
         write!(out, "{}{name}(", if out.len() == start { "" } else { " | " })?;
-        match (name == "instskip", code) {
-            (true, 1) => out.write_str("NEXT"),
-            (true, 2..=5) => write!(out, "SKIP_{}", code - 1),
-            (true, _) => out.write_str("/* invalid instskip value */"),
-            (false, 1..=4) => write!(out, "VALU_DEP_{code}"),
-            (false, 5..=7) => write!(out, "TRANS32_DEP_{}", code - 4),
-            (false, 8) => out.write_str("FMA_ACCUM_CYCLE_1"),
-            (false, 9..=11) => write!(out, "SALU_CYCLE_{}", code - 8),
-            _ => out.write_str("/* invalid instid value */"),
-        }?;
+        out.push_str(match name {
+            "instskip" => SKIPS.get(code as usize).unwrap_or(&"/* invalid instskip value */"),
+            _ => DELAYS.get(code as usize).unwrap_or(&"/* invalid instid value */"),
+        });
         out.push(')');
     }
     if out.len() == start { out.write_char('0') } else { Ok(()) }

@@ -18,6 +18,8 @@ struct Pattern {
     encoding: Encoding,
     mask: [u8; LONGEST],
     bits: [u8; LONGEST],
+    /// How many there are, with those that are not looked at.
+    strictness: u32,
 }
 
 /// Where a format has its mark and its opcode number, in an instruction's first 64 bits.
@@ -85,7 +87,9 @@ impl Pattern {
         bits[..opcode_bits.len()].copy_from_slice(&opcode_bits);
         encoding.runs().for_each(|run| deposit(&mut free, run.at, run.length, u64::MAX));
         free[opcode_bits.len()..].fill(u8::MAX);
-        Self { encoding, mask: free.map(|byte| !byte), bits }
+        let strictness = free.iter().map(|byte| byte.count_zeros()).sum();
+        free.iter_mut().zip(encoding.ignored).for_each(|(byte, ignored)| *byte |= ignored);
+        Self { encoding, mask: free.map(|byte| !byte), bits, strictness }
     }
 
     /// Before gfx10 the bits do not give the size of an image's address, and the shortest is shown.
@@ -93,7 +97,7 @@ impl Pattern {
         let opcode = self.encoding.opcode;
         let fixed = match opcode.is(Kind::IMAGE) {
             true => opcode.has_operand(OpName::Vdata).into(),
-            false => self.mask.iter().map(|byte| byte.count_ones()).sum(),
+            false => self.strictness,
         };
         let classes = opcode.operands().filter_map(|it| encoder.target.class_of(it));
         (Reverse(fixed), classes.map(RegClass::dwords).sum())

@@ -3,15 +3,13 @@
 use crate::bits::extract;
 use crate::codes::{ACCUMULATOR, DPP8, DPP8_FETCH_INACTIVE, HIGH_HALF, VECTOR};
 use crate::encoder::Encoder;
-use crate::inst::{Inst, Operand};
+use crate::inst::{Inst, MOST_OPERANDS, Operand};
 use wavemir_isa::constant::{LITERAL, inline_value};
 use wavemir_isa::encoding::Encoding;
 use wavemir_isa::{
     Generation, Image, Kind, OpName, OperandInfo, OperandType, PhysReg, RegClass, RegFile,
     ValueType,
 };
-
-const MOST_OPERANDS: usize = 32;
 
 /// What the bytes hold of one operand.
 #[derive(Clone, Copy, Default)]
