@@ -115,7 +115,7 @@ private:
   // Leaves out placeholders, the registers that only gfx1250 has, and three that LLVM encodes as s0.
   bool isNameable(MCRegister Reg) const {
     StringRef RegName = C.TRI->getName(Reg);
-    return !(C.TRI->getEncodingValue(Reg) & 0x300) && (!C.TRI->isArtificial(Reg) || RegName == "LDS_DIRECT") &&
+    return !(C.TRI->getEncodingValue(Reg) & 0x300) && !C.TRI->isArtificial(Reg) &&
            !RegName.starts_with("SRC_FLAT_SCRATCH") && !RegName.starts_with("SGPR_NULL_HI") &&
            !RegName.ends_with("_REG") && RegName != "SGPR_NULL128" && RegName != "SGPR_NULL256" &&
            !(RegName.starts_with("TTMP") && RegName.count('_') == 2);

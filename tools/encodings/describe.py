@@ -19,7 +19,7 @@ LEGEND = """
 
     FORMAT bytes=N fixed=BITS PLACE...     the format is a row of formats.txt
       "SYNTAX"                             what follows the mnemonic
-        on GPUS                            runs of gpus.txt
+        on GPUS only=MODES                 runs of gpus.txt; wave32, wave64, real16 or fake16
           OPCODE NUMBER MNEMONIC
 
     The place `src0[8:0]@32` puts those bits of the operand's code at bit 32, and `~` inverts them.
@@ -49,6 +49,13 @@ def accept_twins(opcodes: list[Facts]) -> None:
         if not it["known"]:
             gpus = by_mnemonic[mnemonic(it)] & int(it["lowered"], 2)
             it["accepted"] = f"{gpus:0{len(it['lowered'])}b}"
+
+
+def only_modes(opcode: Facts) -> list[str]:
+    """The wave size, and the way to name 16-bit operands, if the assembler takes it in one alone."""
+    pairs = [{"wave32", "wave64"}, {"real16", "fake16"}]
+    taken = [pair & set(opcode["modes"]) for pair in pairs]
+    return [mode for modes in taken if len(modes) == 1 for mode in modes]
 
 
 def bit_range(low: int, length: int) -> str:
@@ -136,7 +143,7 @@ def write_opcodes(opcodes: list[Facts], gpus: Gpus) -> None:
         syntax = "".join(spell_item(item, operands, words) for item in it["syntax"])
         own = row(it["name"], hex(number), mnemonic(it))
         quoted = f'"{syntax.removeprefix(mnemonic(it))}"'
-        paths.append((bits, quoted, gpus.spell(it["accepted"]), own))
+        paths.append((bits, quoted, row(gpus.spell(it["accepted"]), only=only_modes(it)), own))
     save("encoding/opcodes", LEGEND, grouped(paths))
 
     entries = (

@@ -38,6 +38,11 @@ inline std::vector<MCOperand> registersToTry(const Form &F, unsigned I) {
       if (llvm::popcount(Code & 0x3ff) <= 1 || IsSpecial)
         ByCode.try_emplace(Code, F.operandFor(Reg));
     }
+  // The field of a lane read holds VGPRs and one scalar, `lds_direct`.
+  if (int Class = F.On.C.TII->MCInstrInfo::getOpRegClassID(F.info(I), 0); Class >= 0 && !isSource(F.info(I)))
+    for (MCPhysReg Reg : *F.On.C.TRI->getRegClass(Class))
+      if (StringRef(F.On.C.TRI->getName(Reg)) == "LDS_DIRECT")
+        ByCode.try_emplace(F.On.C.TRI->getEncodingValue(Reg), MCOperand::createReg(Reg));
   // A field for aligned scalar tuples still has its low bits, which `null` sets.
   if (ByCode.count(0))
     for (unsigned Code : {1, 2})

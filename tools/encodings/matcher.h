@@ -34,6 +34,11 @@ struct AsmReader {
   }
 };
 
+// Under which names the assembler takes an opcode, and in which modes.
+struct Acceptance {
+  std::set<std::string> Mnemonics, Modes;
+};
+
 class Matcher {
   struct Entry {
     uint16_t Mnemonic, Opcode, Conversion, FeatureSet, OperandClasses[26];
@@ -75,21 +80,25 @@ public:
       report_fatal_error("the assembler's tables are missing from " + ArchivePath);
   }
 
-  // The opcodes accepted in any of the GPU's wave sizes and 16-bit register modes, with their mnemonics.
-  std::map<unsigned, std::set<std::string>> accepted(Chip &On) const {
-    std::vector<std::string> Modes{""};
+  // The opcodes accepted in any of the GPU's wave sizes and 16-bit register modes.
+  std::map<unsigned, Acceptance> accepted(Chip &On) const {
+    using Choices = std::vector<std::pair<std::string, std::string>>;
+    Choices Waves{{"", ""}}, Halves{{"", ""}};
     if (On.STI.checkFeatures("+gfx10-insts"))
-      Modes.push_back("+wavefrontsize64,-wavefrontsize32");
+      Waves = {{"wave32", ""}, {"wave64", "+wavefrontsize64,-wavefrontsize32,"}};
     if (On.STI.checkFeatures("+gfx11-insts"))
-      Modes = {"+real-true16", "-real-true16", Modes[1] + ",+real-true16", Modes[1] + ",-real-true16"};
-    std::map<unsigned, std::set<std::string>> Opcodes;
-    for (const std::string &Mode : Modes) {
-      std::unique_ptr<MCSubtargetInfo> STI(On.C.T->createMCSubtargetInfo(On.C.TT, On.Name, Mode));
-      FeatureBitset Missing = ~AsmReader(On, *STI, "").Target->getAvailableFeatures();
-      for (const Entry &E : Entries)
-        if ((FeatureSets.at(E.FeatureSet) & Missing).none())
-          Opcodes[E.Opcode].insert(mnemonic(E));
-    }
+      Halves = {{"real16", "+real-true16"}, {"fake16", "-real-true16"}};
+    std::map<unsigned, Acceptance> Opcodes;
+    for (auto &[Wave, WaveFeatures] : Waves)
+      for (auto &[Half, HalfFeatures] : Halves) {
+        std::unique_ptr<MCSubtargetInfo> STI(On.C.T->createMCSubtargetInfo(On.C.TT, On.Name, WaveFeatures + HalfFeatures));
+        FeatureBitset Missing = ~AsmReader(On, *STI, "").Target->getAvailableFeatures();
+        for (const Entry &E : Entries)
+          if ((FeatureSets.at(E.FeatureSet) & Missing).none()) {
+            Opcodes[E.Opcode].Mnemonics.insert(mnemonic(E));
+            Opcodes[E.Opcode].Modes.insert({Wave, Half});
+          }
+      }
     return Opcodes;
   }
 

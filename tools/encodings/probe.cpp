@@ -17,7 +17,7 @@ const HalfForms *halfForms(unsigned Op) asm("_ZN4llvm6AMDGPU15getT16D16HelperEj"
 
 struct Gpu {
   std::unique_ptr<Chip> On;
-  std::map<unsigned, std::set<std::string>> Accepted;
+  std::map<unsigned, Acceptance> Accepted;
   std::set<unsigned> Lowered;
 };
 
@@ -83,12 +83,12 @@ static json::Object aliases(std::vector<Gpu> &Gpus, const std::set<std::string> 
   std::map<std::string, std::string> Owners;
   for (auto [Index, G] : enumerate(Gpus)) {
     std::map<std::string, std::string> Renamed = renamings(*G.On, Names);
-    for (auto &[Op, Mnemonics] : G.Accepted) {
-      if (Mnemonics.size() == 1)
+    for (auto &[Op, How] : G.Accepted) {
+      if (How.Mnemonics.size() == 1)
         continue;
       std::string Text = G.On->print(Form{*G.On, Op}.plain());
       std::string Printed = withoutSuffix(StringRef(Text).split(' ').first);
-      for (const std::string &Mnemonic : Mnemonics)
+      for (const std::string &Mnemonic : How.Mnemonics)
         if (withoutSuffix(Mnemonic) != Printed)
           Renamed[withoutSuffix(Mnemonic)] = Printed;
     }
@@ -133,11 +133,15 @@ int main(int Argc, char **Argv) {
       continue;
     json::Object Row = describe(Form{*Owner->On, Op});
     std::string Accepted, Lowered;
+    std::set<std::string> Modes;
     for (Gpu &G : Gpus) {
+      if (auto It = G.Accepted.find(Op); It != G.Accepted.end())
+        Modes.insert(It->second.Modes.begin(), It->second.Modes.end());
       Accepted += '0' + G.Accepted.count(Op);
       Lowered += '0' + G.Lowered.count(Op);
     }
     Row["accepted"] = Accepted;
+    Row["modes"] = json::Array(Modes);
     Row["lowered"] = Lowered;
     Row["known"] = Known.count(Op) > 0;
     outs() << json::Value(std::move(Row)) << "\n";

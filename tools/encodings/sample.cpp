@@ -67,7 +67,9 @@ int main(int Argc, char **Argv) {
   loadOperandLabels(Argv[2]);
   auto [Name, Features] = StringRef(Argv[3]).split(',');
   Chip On(Name, Features);
-  std::set<unsigned> Opcodes = Matcher(Argv[1]).accepted(On);
+  std::set<unsigned> Opcodes;
+  for (auto &[Op, How] : Matcher(Argv[1]).accepted(On))
+    Opcodes.insert(Op);
   for (unsigned Op = 0; Op < On.C.TII->getNumOpcodes(); ++Op)
     if (int Real = pseudoToMCOpcode(On.C.TII, Op); Real >= 0 && Real != int(Op))
       Opcodes.insert(Real);

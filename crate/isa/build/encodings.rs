@@ -53,9 +53,11 @@ fn pack_opcodes(opcodes: &Opcodes, sets: &mut GpuSets) {
     let no_encoding: u16 = shapes.add([u16::MAX; 2]);
 
     let mut cells: Vec<(u16, u16, u16, u8)> = Vec::new();
+    let mut modes = Vec::new();
     for (entry, &signature) in entries(&table, &opcodes.numbers).iter().zip(&opcodes.signatures) {
         let Some(Entry { bits, syntax, gpus, own }) = entry else {
             cells.push((no_encoding, 0, 0, 0));
+            modes.push(0);
             continue;
         };
         let shape = *shape_of_group.entry((syntax.line, signature)).or_insert_with(|| {
@@ -66,17 +68,26 @@ fn pack_opcodes(opcodes: &Opcodes, sets: &mut GpuSets) {
             shapes.add([layout, template])
         });
         let spelling = spellings.add(spelling(own.name(), own.word(2)));
-        cells.push((shape, number(own.word(1)), spelling, sets.add(gpus.words().skip(1))));
+        let runs = gpus.words().skip(1).filter(|word| !word.contains('='));
+        cells.push((shape, number(own.word(1)), spelling, sets.add(runs)));
+        modes.push(gpus.list("only").map(mode_bit).sum::<u8>());
     }
     column("opcode-shapes", cells.iter().map(|&(shape, ..)| shape));
     column("opcode-numbers", cells.iter().map(|&(_, number, ..)| number));
     column("opcode-spellings", cells.iter().map(|&(.., spelling, _)| spelling));
     column("opcode-gpus", cells.iter().map(|&(.., gpus)| gpus));
+    column("opcode-modes", modes);
     column("shapes", shapes.values.into_iter().flatten());
     save("layouts", layouts.bytes);
     save("templates", templates.bytes);
     save("spellings", spellings.bytes);
     save("words", words.bytes);
+}
+
+/// In the order of `Encoding::suits`.
+fn mode_bit(mode: &str) -> u8 {
+    let place = ["wave32", "wave64", "real16", "fake16"].iter().position(|&known| known == mode);
+    1 << place.expect("a mode")
 }
 
 /// The name, the lowest bit and the length of `name[high:low]` or `name[bit]`.

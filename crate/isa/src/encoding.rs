@@ -4,7 +4,7 @@ use crate::names::{Names, names};
 use crate::record::Reader;
 use crate::syntax::Item;
 use crate::table::{Column, data, partition_point};
-use crate::{Gpu, Opcode};
+use crate::{Gpu, Opcode, Target, feature};
 
 /// By opcode: an index into `SHAPES`, or 0 for an opcode with no encoding.
 static OPCODE_SHAPES: Column<u16> = data!("opcode-shapes");
@@ -14,6 +14,8 @@ static OPCODE_NUMBERS: Column<u16> = data!("opcode-numbers");
 static OPCODE_SPELLINGS: Column<u16> = data!("opcode-spellings");
 /// By opcode: the set of GPUs whose assembler accepts it.
 static OPCODE_GPUS: Column<u8> = data!("opcode-gpus");
+/// By opcode: a bit for each mode that it is accepted in alone.
+static OPCODE_MODES: Column<u8> = data!("opcode-modes");
 /// Pairs of offsets, into `LAYOUTS` and `TEMPLATES`.
 static SHAPES: Column<u16> = data!("shapes");
 static LAYOUTS: Column<u8> = data!("layouts");
@@ -87,6 +89,14 @@ impl Encoding {
             runs: layout.counted(4),
             template: Reader::at(TEMPLATES, SHAPES.get(2 * shape + 1)),
         })
+    }
+
+    /// Whether the assembler takes it in this wave size, and with this way to name 16-bit operands.
+    pub fn suits(&self, target: &Target) -> bool {
+        let is_real = target.uses_real_true16();
+        let modes = [target.is_wave32(), target.has(feature::WAVEFRONTSIZE64), is_real, !is_real];
+        let needed = OPCODE_MODES.get(self.opcode.0);
+        modes.iter().enumerate().all(|(bit, &holds)| holds || needed >> bit & 1 == 0)
     }
 
     pub fn number(&self) -> u64 {

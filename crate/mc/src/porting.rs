@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
-use wavemir_isa::constant::LITERAL;
 use wavemir_isa::encoding::Encoding;
 use wavemir_isa::syntax::{Item, Rule};
 use wavemir_isa::{
@@ -24,8 +23,6 @@ pub const FAMILIES: [&str; 10] = [
 /// Parts of mnemonics, new and old, that changed together with their opcodes in MIR.
 const RENAMED: [(&str, &str); 4] =
     [("_num_f", "_f"), ("_pk_norm_", "_pknorm_"), ("_sub_clamp_", "_csub_"), ("_t_", "_tru_")];
-
-const ROW_NEWBCAST: std::ops::RangeInclusive<i64> = 0x150..=0x15f;
 
 /// By mnemonic: the opcodes of MIR that have it on some GPU. MIR often has several for one
 /// instruction, such as `V_LSHLREV_B64_e64` and `V_LSHLREV_B64_pseudo_e64`.
@@ -107,22 +104,17 @@ impl Port<'_> {
         let registers = |inst: &Inst| positional(inst).count();
         found.sort_by_key(|other| {
             (
-                self.names_halves(other) != self.to.target.uses_real_true16(),
+                self.to.names_halves(other.opcode) != self.to.target.uses_real_true16(),
                 other.encoding.format_name() != format,
                 registers(other) != registers(self.inst),
                 other.operands.len() != self.inst.operands.len(),
             )
         });
-        let has_halves = found.iter().any(|other| self.names_halves(other));
+        let has_halves = found.iter().any(|other| self.to.names_halves(other.opcode));
         let same = same.filter(|same| {
-            !has_halves || self.names_halves(same) == self.to.target.uses_real_true16()
+            !has_halves || self.to.names_halves(same.opcode) == self.to.target.uses_real_true16()
         });
         same.into_iter().chain(found).collect()
-    }
-
-    fn names_halves(&self, inst: &Inst) -> bool {
-        let class = |info| self.to.target.class_of(info);
-        inst.opcode.operands().filter_map(class).any(|class| class.bits() == 16)
     }
 
     /// Gives a candidate the instruction's operands.
@@ -267,20 +259,7 @@ impl Port<'_> {
         if uses_vcc(self.inst) && target.is_wave32() != self.from.target.is_wave32() {
             return Some(format!("{gpu} has no wave32, so no lane mask fits `vcc_lo`"));
         }
-        if ported.opcode.is(Kind::SDWA)
-            && !target.has(feature::SDWA_SCALAR)
-            && sources(ported).any(|index| !ported.operands[index].is_vector())
-        {
-            return Some(format!("with SDWA, sources must be VGPRs on {gpu}"));
-        }
         let named = |name| ported.opcode.index_of(name).map(|index| ported.imm(index));
-        let is_double = |value: &Operand| matches!(value, Operand::Reg(reg) if reg.bits() == 64);
-        if target.has(feature::DPP_64BIT)
-            && named(OpName::DppCtrl).is_some_and(|control| !ROW_NEWBCAST.contains(&control))
-            && ported.operands.iter().any(|value| value.is_vector() && is_double(value))
-        {
-            return Some(format!("on {gpu}, 64-bit operands have no DPP but `row_newbcast`"));
-        }
         let is_half_constant = |index: usize| {
             matches!(ported.operands[index], Operand::Imm(_))
                 && ported.operand_type(index).source_type() == Some(ValueType::F16)
@@ -297,40 +276,7 @@ impl Port<'_> {
         {
             return Some(format!("{gpu} lays out `d16` data in another way"));
         }
-        let (reads, limit) = (self.scalar_reads(ported), self.bus_limit());
-        (ported.opcode.is(Kind::VALU) && reads > limit)
-            .then(|| format!("it reads {reads} scalar values, and {gpu} allows {limit}"))
-    }
-
-    fn bus_limit(&self) -> usize {
-        // A lane is selected apart from the constant bus.
-        let extra = usize::from(self.opcode == op::V_WRITELANE_B32 && self.selects_by_m0());
-        self.to.target.constant_bus_limit(self.opcode) + extra
-    }
-
-    fn selects_by_m0(&self) -> bool {
-        let lane = self.inst.opcode.index_of(OpName::Src1).map(|index| &self.inst.operands[index]);
-        lane == Some(&Operand::Reg(wavemir_isa::reg::M0))
-    }
-
-    fn scalar_reads(&self, ported: &Inst) -> usize {
-        use wavemir_isa::reg::{M0, SGPR_NULL64, VCC};
-        let implicit = self.opcode.implicit_uses().filter(|reg| [VCC, M0].contains(reg));
-        let narrowed = |reg| if reg == VCC { self.to.target.vcc() } else { reg };
-        let mut reads: Vec<_> = implicit.map(narrowed).map(Operand::Reg).collect();
-        reads.extend(ported.opcode.index_of(OpName::Imm).map(|at| ported.operands[at].clone()));
-        for index in sources(ported) {
-            let value = &ported.operands[index];
-            let is_read = match value {
-                Operand::Imm(_) => self.to.code_of(ported, index) == LITERAL,
-                Operand::Reg(reg) if reg.overlaps(SGPR_NULL64) => false,
-                _ => !value.is_vector(),
-            };
-            if is_read && !reads.contains(value) {
-                reads.push(value.clone());
-            }
-        }
-        reads.len()
+        self.to.broken_rule(ported).map(|misfit| misfit.message)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Which real opcodes a target has.
 
+use crate::bits::NOP;
 use crate::encoder::Encoder;
 use wavemir_isa::encoding::Encoding;
 use wavemir_isa::syntax::Item;
@@ -25,28 +26,34 @@ impl Encoder {
         self.target.has(feature::WAVEFRONTSIZE32) && self.target.has(feature::WAVEFRONTSIZE64)
     }
 
-    /// The opcodes that text and bytes are read as. Of the two ways to name 16-bit operands, it has one.
-    /// Those that llc emits come before their twins, which have the same text or the same bits.
+    /// The opcodes that text and bytes are read as. Of twins, which have the same text or the same bits,
+    /// the first is the one that names 16-bit operands as the target does, and that llc emits.
     pub fn repertoire(&self) -> Vec<Encoding> {
         let mut is_emitted = vec![false; Opcode::all().len()];
         for pseudo in Opcode::all().filter(|opcode| opcode.has(Trait::PSEUDO)) {
             is_emitted[self.target.real_opcode(pseudo).unwrap_or(pseudo).index()] = true;
         }
         let accepted = Opcode::all().filter(|&opcode| self.gpu.accepts(opcode));
-        let own = accepted.filter_map(Encoding::of).filter(|encoding| {
-            self.has_instruction(encoding) && self.suits_16_bit_registers(encoding.opcode)
+        // A branch with a no-op after it is one opcode to llc, but two instructions.
+        let is_padded = |it: &Encoding| it.opcode.is(Kind::SOPP) && it.fixed.len() > NOP.len();
+        let own = accepted
+            .filter_map(Encoding::of)
+            .filter(|it| !is_padded(it) && self.has_instruction(it) && it.suits(&self.target));
+        let mut all: Vec<_> = own.collect();
+        all.sort_by_cached_key(|it| {
+            (
+                self.names_halves(it.opcode) != self.target.uses_real_true16(),
+                !is_emitted[it.opcode.index()],
+            )
         });
-        let (mut all, twins): (Vec<_>, Vec<_>) = own.partition(|it| is_emitted[it.opcode.index()]);
-        all.extend(twins);
         all
     }
 
-    fn suits_16_bit_registers(&self, opcode: Opcode) -> bool {
-        let is_half = |info| self.target.class_of(info).is_some_and(|class| class.bits() == 16);
-        // An interpolation takes whole registers in either mode.
-        let is_either = opcode.is(Kind::VINTERP) && !opcode.operands().any(is_half);
-        is_either
-            || !opcode.has(Trait::TRUE16)
-            || opcode.operands().any(is_half) == self.target.uses_real_true16()
+    /// Whether it has an operand that is half a register.
+    pub(crate) fn names_halves(&self, opcode: Opcode) -> bool {
+        opcode
+            .operands()
+            .filter_map(|info| self.target.class_of(info))
+            .any(|class| class.bits() == 16)
     }
 }

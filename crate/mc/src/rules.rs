@@ -43,7 +43,7 @@ impl Encoder {
                 .or_else(|| self.matrix_rule(inst))
                 .or_else(|| self.wide_dpp_rule(inst));
         }
-        image_rule(inst).or_else(|| lds_offset_rule(inst)).or_else(|| data_file_rule(inst))
+        image_rule(inst).or_else(|| lds_offset_rule(inst)).or_else(|| data_file_rule(self, inst))
     }
 
     fn sdwa_rule(&self, inst: &Inst) -> Option<Misfit> {
@@ -135,8 +135,7 @@ impl Encoder {
         let mut checked = pairs.zip([2, 4, 4, 2]).enumerate().take(if are_moves { 1 } else { 4 });
         checked.find_map(|(port, ((first, second), banks))| {
             let ((_, first), (index, second)) = first.zip(second)?;
-            let is_shared = is_gfx12 && port > 0 && first == second;
-            if first.number() % banks != second.number() % banks || is_shared {
+            if first.number() % banks != second.number() % banks {
                 return None;
             }
             broken(
@@ -217,10 +216,13 @@ fn lds_offset_rule(inst: &Inst) -> Option<Misfit> {
 }
 
 /// One bit makes all of a memory instruction's data AGPRs.
-fn data_file_rule(inst: &Inst) -> Option<Misfit> {
+fn data_file_rule(encoder: &Encoder, inst: &Inst) -> Option<Misfit> {
     let names = [OpName::Vdst, OpName::Vdata, OpName::Data0, OpName::Data1];
     let mut data = names.into_iter().filter_map(|name| inst.register(name));
-    let (_, first) = data.next()?;
+    let (index, first) = data.next()?;
+    if first.file() == RegFile::Agpr && !encoder.target.has(feature::GFX90A_INSTS) {
+        return broken(index, "memory instructions take AGPRs only from gfx90a");
+    }
     let (index, _) = data.find(|(_, reg)| reg.file() != first.file())?;
     broken(index, "the data and the result must all be VGPRs, or all AGPRs")
 }

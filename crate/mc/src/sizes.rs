@@ -38,8 +38,11 @@ impl Encoder {
         }
         let mut needed = image.address_dwords(&self.target, inst.named(OpName::Dim)?, is_a16)?;
         let given = (first..end).map(|index| dwords(inst, index)).sum();
-        if end - first == 1 && needed > 12 {
-            needed = 16;
+        match (end - first, given, needed) {
+            (1, _, 13..) => needed = 16,
+            // Older code has no tuples of 5 to 7 registers.
+            (1, 8, 5..=7) => return None,
+            _ => {}
         }
         wrong_size(first, given, needed as u32, "`dim` and `a16` ask")
     }

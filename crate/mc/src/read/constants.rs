@@ -23,7 +23,9 @@ pub(super) fn source(
                 I64 | F64 if is_inline(bits) => bits,
                 F64 => bits >> 32 << 32,
                 I64 => {
-                    return Err("a 64-bit integer takes a float only if that is an inline constant");
+                    return Err(
+                        "a 64-bit integer takes a float only if that is an inline constant",
+                    );
                 }
                 _ => float(ty, f64::from_bits(bits as u64))?,
             }

@@ -12,7 +12,9 @@ use crate::inst::{Inst, MOST_OPERANDS, Operand};
 use crate::symbol::Specifier;
 use crate::term::Term;
 use wavemir_isa::syntax::{List, Table};
-use wavemir_isa::{Kind, OpName, OperandType, Operation, PhysReg, RegFile, ValueType, reg};
+use wavemir_isa::{
+    Kind, OpName, OperandType, Operation, PhysReg, RegFile, ValueType, feature, reg,
+};
 
 const OP_SEL: i64 = 4;
 /// Outside packed instructions, the bit of the first source's modifiers that picks the result's half.
@@ -175,7 +177,7 @@ impl<'m, 'a> Filling<'m, 'a> {
         let opcode = self.inst.opcode;
         let is_compare = opcode.is(Kind::VOPC) && self.written.len() == 2;
         let registers = self.written.iter().filter(|it| !matches!(it.value, Value::Setting(..)));
-        let is_other = opcode.is(Kind::VOP2) && registers.count() == 3;
+        let is_other = !opcode.is(Kind::VOPC) && registers.count() == 3;
         (is_compare || is_other).then_some(())
     }
 
@@ -368,6 +370,14 @@ impl<'m, 'a> Filling<'m, 'a> {
                     "source {place} of this instruction has no `{name}`"
                 )));
             }
+        }
+        let is_whole =
+            self.inst.opcode.is(Kind::DOT) && self.encoder.target.has(feature::GFX940_INSTS);
+        if is_whole && (name == "op_sel" && bits != 0 || name == "op_sel_hi" && given.is_some()) {
+            return Err(Why::Refused(format!(
+                "on {}, a dot product has no `{name}`",
+                self.encoder.gpu.name
+            )));
         }
         let is_lane_move = self.inst.opcode.alu().is_some_and(|alu| {
             matches!(alu.operation, Operation::Permlane16 | Operation::Permlanex16)
