@@ -1,21 +1,18 @@
 //! A module as assembly text.
 
 use crate::layout::{Layout, Placed, block_alignment};
-use crate::lower::{Lowered, Reference};
+use crate::lower::Lowered;
 use crate::program::{Program, TEXT};
 use crate::routine::Routine;
 use crate::summary::Summary;
 use crate::variables::{Alias, Home, Name, Variable};
-use object::elf::*;
 use rustc_hash::FxHashSet;
 use std::fmt::{Result, Write};
 use wavemir_isa::{Os, feature, op};
 use wavemir_mc::elf::Section;
-use wavemir_mc::{self as mc, Specifier, SymbolRef, quoted};
+use wavemir_mc::quoted;
 use wavemir_mir::ir::{Linkage, Visibility};
 use wavemir_mir::{BlockId, Inst, InstId, TargetFlag};
-
-const COMMENT_COLUMN: usize = 40;
 
 pub(crate) fn write(program: &Program<'_>, show_encoding: bool) -> String {
     let mut writer = Writer {
@@ -37,33 +34,8 @@ fn holds_far_offset(inst: &Inst) -> bool {
 fn switches(sections: &[Section]) -> Vec<String> {
     let mut seen = FxHashSet::default();
     let switch = |(index, section): (usize, &Section)| {
-        let letters = [
-            (SHF_ALLOC, 'a'),
-            (SHF_EXECINSTR, 'x'),
-            (SHF_WRITE, 'w'),
-            (SHF_MERGE, 'M'),
-            (SHF_STRINGS, 'S'),
-            (SHF_GROUP, 'G'),
-        ];
-        let set = letters.into_iter().filter(|(flag, _)| section.flags & flag != 0);
-        let flags: String = set.map(|(_, letter)| letter).collect();
-        let kind = match section.kind {
-            SHT_NOBITS => "nobits",
-            SHT_NOTE => "note",
-            SHT_INIT_ARRAY => "init_array",
-            SHT_FINI_ARRAY => "fini_array",
-            SHT_PREINIT_ARRAY => "preinit_array",
-            _ => "progbits",
-        };
-        let mut text = format!(".section\t{},\"{flags}\",@{kind}", quoted(&section.name));
-        if section.entry_size > 0 {
-            text += &format!(",{}", section.entry_size);
-        }
-        text.extend(section.group.as_ref().map(|group| format!(",{},comdat", quoted(group))));
-        if !seen.insert((section.name.clone(), section.group.clone())) {
-            text += &format!(",unique,{index}");
-        }
-        if index == TEXT { ".text".into() } else { text }
+        let is_first = seen.insert((section.name.clone(), section.group.clone()));
+        section.directive((!is_first).then_some(index as i64))
     };
     sections.iter().enumerate().map(switch).collect()
 }
@@ -129,17 +101,6 @@ impl Writer {
             true => Ok(()),
             false => writeln!(self.out, "\t{}", self.switches[section]),
         }
-    }
-
-    /// Ends the line with a comment, in llc's column.
-    fn comment(&mut self, text: std::fmt::Arguments<'_>) -> Result {
-        let line = &self.out[self.out.rfind('\n').map_or(0, |newline| newline + 1)..];
-        let column =
-            line.chars().fold(
-                0,
-                |column: usize, letter| if letter == '\t' { (column | 7) + 1 } else { column + 1 },
-            );
-        writeln!(self.out, "{:1$}; {text}", "", COMMENT_COLUMN.saturating_sub(column).max(1))
     }
 
     fn linkage(&mut self, name: &Name) -> Result {
@@ -247,14 +208,9 @@ impl Writer {
     fn inst(&mut self, layout: &Layout<'_>, placed: &Placed) -> Result {
         let (function, encoder) = (layout.lowering.function, layout.lowering.encoder);
         match &placed.lowered {
-            Some(Lowered::Code(real, reference)) => {
-                self.out.push('\t');
-                encoder.write_text(&mut self.out, real);
-                if self.show_encoding {
-                    self.encoding(layout, real, reference.as_ref())?;
-                } else {
-                    self.out.push('\n');
-                }
+            Some(Lowered::Code(real, _)) => {
+                let bytes = self.show_encoding.then(|| encoder.bytes(real));
+                encoder.write_line(&mut self.out, real, bytes.as_deref());
             }
             Some(Lowered::Comment(text)) if !text.is_empty() => writeln!(self.out, "\t; {text}")?,
             Some(Lowered::InlineAsm(text)) => {
@@ -268,43 +224,6 @@ impl Writer {
             writeln!(self.out, "{}:", layout.lowering.far_origin(inst.block))?;
         }
         Ok(())
-    }
-
-    /// As llc shows it: before layout, with `A` for each byte that a fixup fills.
-    fn encoding(
-        &mut self,
-        layout: &Layout<'_>,
-        real: &mc::Inst,
-        reference: Option<&Reference>,
-    ) -> Result {
-        let encoder = layout.lowering.encoder;
-        let (open, kind) = match (reference, encoder.symbol_offset(real)) {
-            (Some(Reference::Branch(_)), None) => (0..2, "fixup_si_sopp_br"),
-            (
-                Some(
-                    Reference::Symbol(SymbolRef {
-                        specifier: Specifier::Abs32Lo | Specifier::Abs32Hi,
-                        ..
-                    })
-                    | Reference::FarBranch { .. },
-                ),
-                Some(at),
-            ) => (at..at + 4, "FK_Data_4"),
-            (Some(_), Some(at)) => (at..at + 4, "FK_PCRel_4"),
-            _ => (0..0, ""),
-        };
-        let mut list = String::new();
-        for (at, byte) in encoder.bytes(real).iter().enumerate() {
-            if open.contains(&at) { list += "A," } else { write!(list, "{byte:#04x},")? }
-        }
-        self.comment(format_args!("encoding: [{}]", list.trim_end_matches(',')))?;
-        match real.expr() {
-            Some(value) if !open.is_empty() => self.comment(format_args!(
-                "  fixup A - offset: {}, value: {value}, kind: {kind}",
-                open.start
-            )),
-            _ => Ok(()),
-        }
     }
 
     fn variable(&mut self, variable: &Variable) -> Result {

@@ -39,9 +39,7 @@ fn add_routine(image: &mut Image, routine: &Routine<'_>) {
     text.put(routine.address, &routine.header, routine.alignment);
     text.put(layout.start, &layout.bytes, layout.largest_block_alignment());
     for one in &layout.relocations {
-        // The loader supplies these two as numbers, whatever their operand says.
-        let is_number = matches!(&*one.symbol, "SCRATCH_RSRC_DWORD0" | "SCRATCH_RSRC_DWORD1");
-        let kind = if is_number { R_AMDGPU_ABS32_LO } else { one.kind };
+        let kind = loader_kind(&one.symbol).unwrap_or(one.kind);
         text.relocate(one.address, &one.symbol, kind, one.addend);
     }
     let kind = if routine.header.is_empty() { STT_FUNC } else { STT_AMDGPU_HSA_KERNEL };

@@ -2,6 +2,7 @@
 
 use crate::lower::{Lowered, Lowering, Reference};
 use wavemir_isa::{OpcodeMap, feature, op};
+use wavemir_mc::assemble::FAULTY_BRANCH_OFFSET;
 use wavemir_mc::elf::relocation_kind;
 use wavemir_mc::{self as mc, Encoder, NOP, SymbolRef};
 use wavemir_mir::{BlockId, Code, Diagnostic, Function, InstId};
@@ -11,8 +12,6 @@ use wavemir_target::inline_asm;
 pub(crate) const MAX_ALIGNMENT: u64 = 4096;
 /// `.space` is honoured only this far into a section.
 const MAX_BLANK_CODE: u64 = 64 << 20;
-/// A branch over this many words misbehaves on GFX10.1.
-const FAULTY_BRANCH_OFFSET: i64 = 0x3f;
 
 pub(crate) struct Placed {
     pub id: InstId,

@@ -32,29 +32,36 @@ const LAYOUT: &str = "amd_code_version_major:32 amd_code_version_minor:32 amd_ma
     kernarg_segment_alignment:8 group_segment_alignment:8 private_segment_alignment:8 \
     wavefront_size:8 call_convention:32 _:96 runtime_loader_kernel_symbol:64";
 
-/// The first bit and the width of a field.
-pub fn field(name: &str) -> Option<(u32, u32)> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Field {
+    at: u32,
+    pub bits: u32,
+}
+
+pub(crate) fn field(name: &str) -> Option<Field> {
     let mut at = 0;
     for entry in LAYOUT.split(' ') {
         let (written, bits) = entry.split_once(':')?;
-        let bits: u32 = bits.parse().ok()?;
+        let bits = bits.parse().ok()?;
         if written.trim_matches(['(', ')']) == name && name != "_" {
-            return Some((at, bits));
+            return Some(Field { at, bits });
         }
         at += if written.starts_with('(') { 0 } else { bits };
     }
     None
 }
 
+impl Field {
+    pub fn set(self, header: &mut [u8], value: u64) {
+        let mask = (low_bits(self.bits) << (self.at % 8)).to_le_bytes();
+        header[self.at as usize / 8..].iter_mut().zip(mask).for_each(|(byte, mask)| *byte &= !mask);
+        deposit(header, self.at, self.bits, value);
+    }
+}
+
 /// Replaces the bits of a field, which must exist.
 pub fn set(header: &mut [u8], name: &str, value: u64) {
-    let (at, bits) = field(name).expect("the field is in the layout");
-    for (byte, mask) in
-        header[at as usize / 8..].iter_mut().zip((low_bits(bits) << (at % 8)).to_le_bytes())
-    {
-        *byte &= !mask;
-    }
-    deposit(header, at, bits, value);
+    field(name).expect("the field is in the layout").set(header, value);
 }
 
 /// What a header holds before anything is said of its kernel.

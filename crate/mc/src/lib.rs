@@ -19,6 +19,7 @@ mod fit;
 mod identity;
 mod inst;
 mod lexer;
+mod line;
 mod porting;
 mod read;
 mod repertoire;

@@ -42,6 +42,8 @@ const OPERATORS: [&[&str]; 6] = [
 ];
 
 impl Operator {
+    pub const MINUS: Self = Self { mark: "-", precedence: 4 };
+
     fn of(token: Token) -> Option<Self> {
         let Token::Mark(written) = token else { return None };
         if matches!(written, "," | ")" | "]" | ":") {

@@ -49,6 +49,17 @@ pub struct Assembled {
 }
 
 impl Assembled {
+    pub(super) fn unknown_gpu(target: Target) -> Self {
+        let message = format!("the encodings of {} are not known", target.gpu());
+        Self {
+            image: Image::default(),
+            target,
+            is_gpu_named: true,
+            instructions: Vec::new(),
+            problems: vec![Problem { span: 0..0, message, is_warning: false }],
+        }
+    }
+
     pub fn has_errors(&self) -> bool {
         self.problems.iter().any(|problem| !problem.is_warning)
     }

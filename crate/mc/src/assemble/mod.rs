@@ -1,8 +1,25 @@
 //! Whole files of assembly, and listings of code, to an [`Image`](crate::elf::Image).
 //!
-//! `assemble(text, &options)` reads assembly, and `read_listing(text, &options)` reads the output of
-//! a disassembler or a debugger, or hex. Both give an [`Assembled`].
+//! [`assemble()`] reads a text once. The size of each statement is known where it stands, and a value
+//! that is not is filled in at the end.
 
 mod assembled;
+mod choice;
+mod data;
+mod declarations;
+mod file;
+mod finish;
+mod instruction;
+mod kernel;
+mod macros;
+mod notes;
+mod sections;
+mod state;
+mod statements;
+mod symbols;
+mod walk;
+mod yaml;
 
 pub use assembled::{Assembled, Options, Placed, Problem};
+pub use file::{assemble, assemble_as, reprint};
+pub use finish::FAULTY_BRANCH_OFFSET;

@@ -51,6 +51,7 @@ pub struct Symbol {
     pub size: u64,
 }
 
+#[derive(Default)]
 pub struct Image {
     pub os_abi: u8,
     pub abi_version: u8,
@@ -128,16 +129,15 @@ impl Image {
                     relocation.target = Target::Section(section);
                     relocation.addend = relocation.addend.wrapping_add_unsigned(symbol.address);
                 }
-                if !self.has_addends {
-                    let is_wide = matches!(relocation.kind, R_AMDGPU_ABS64 | R_AMDGPU_REL64);
-                    let addend = relocation.addend.to_le_bytes().into_iter().take(if is_wide {
-                        8
-                    } else {
-                        4
-                    });
-                    let place = filled.bytes.iter_mut().skip(relocation.address as usize);
-                    place.zip(addend).for_each(|(byte, new)| *byte = new);
-                }
+                let held = if self.has_addends { 0 } else { relocation.addend };
+                let (held, size) = match relocation.kind {
+                    // A branch counts words, from the one after it.
+                    R_AMDGPU_REL16 => (held / 4 - 1, 2),
+                    R_AMDGPU_ABS64 | R_AMDGPU_REL64 => (held, 8),
+                    _ => (held, 4),
+                };
+                let place = filled.bytes.iter_mut().skip(relocation.address as usize).take(size);
+                place.zip(held.to_le_bytes()).for_each(|(byte, new)| *byte = new);
             }
         }
     }

@@ -13,11 +13,18 @@ pub const R_AMDGPU_GOTPCREL32_LO: u32 = 8;
 pub const R_AMDGPU_GOTPCREL32_HI: u32 = 9;
 pub const R_AMDGPU_REL32_LO: u32 = 10;
 pub const R_AMDGPU_REL32_HI: u32 = 11;
+pub const R_AMDGPU_REL16: u32 = 14;
 
 pub const NT_AMD_HSA_ISA_NAME: u32 = 11;
+pub const NT_AMD_PAL_METADATA: u32 = 12;
 pub const NT_AMDGPU_METADATA: u32 = 32;
 pub const SHN_AMDGPU_LDS: u16 = 0xff00;
 pub const STT_AMDGPU_HSA_KERNEL: u8 = 10;
+
+/// The loader supplies two symbols as numbers, whatever their operand says.
+pub fn loader_kind(symbol: &str) -> Option<u32> {
+    matches!(symbol, "SCRATCH_RSRC_DWORD0" | "SCRATCH_RSRC_DWORD1").then_some(R_AMDGPU_ABS32_LO)
+}
 
 /// The kind of relocation for a 32-bit literal.
 pub fn relocation_kind(specifier: Specifier) -> u32 {

@@ -1,5 +1,6 @@
 //! The sections of a file.
 
+use crate::symbol::quoted;
 use object::elf::*;
 use rustc_hash::FxHashMap;
 
@@ -31,6 +32,26 @@ pub struct Section {
 }
 
 impl Section {
+    /// As assembly writes flags, in its order.
+    pub(crate) const FLAG_LETTERS: [(u32, char); 8] = [
+        (SHF_ALLOC, 'a'),
+        (SHF_EXCLUDE, 'e'),
+        (SHF_EXECINSTR, 'x'),
+        (SHF_WRITE, 'w'),
+        (SHF_MERGE, 'M'),
+        (SHF_STRINGS, 'S'),
+        (SHF_GROUP, 'G'),
+        (SHF_GNU_RETAIN, 'R'),
+    ];
+    pub(crate) const KIND_NAMES: [(u32, &str); 6] = [
+        (SHT_PROGBITS, "progbits"),
+        (SHT_NOBITS, "nobits"),
+        (SHT_NOTE, "note"),
+        (SHT_INIT_ARRAY, "init_array"),
+        (SHT_FINI_ARRAY, "fini_array"),
+        (SHT_PREINIT_ARRAY, "preinit_array"),
+    ];
+
     pub fn new(name: &str, kind: u32, flags: u32) -> Self {
         Self { name: name.into(), kind, flags, entry_size: 0, group: None }
     }
@@ -57,9 +78,7 @@ impl Section {
 
     /// Some names bring their own kind. The error completes a sentence about what is in it.
     pub fn renamed(self, name: &str) -> Result<Self, String> {
-        let is = |family: &str| {
-            name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
+        let is = |family| is_of(name, family);
         let (kind, flags) = match name {
             _ if is(".tdata") || is(".tbss") || is(".llvm") || is(".symtab") || is(".strtab") => {
                 return Err(format!("is in the section `{name}`, which is not supported"));
@@ -68,14 +87,55 @@ impl Section {
                 return Ok(Self { name: name.into(), ..Self::usual(Content::Zeroed) });
             }
             _ if is(".AMDGPU.comment") => return Ok(Self::new(name, SHT_PROGBITS, 0)),
-            _ if is(".init_array") => (SHT_INIT_ARRAY, self.flags),
-            _ if is(".fini_array") => (SHT_FINI_ARRAY, self.flags),
-            _ if is(".preinit_array") => (SHT_PREINIT_ARRAY, self.flags),
-            _ if name.starts_with(".note") => (SHT_NOTE, self.flags),
-            _ => (SHT_PROGBITS, self.flags),
+            _ => (Self::by_name(name).kind, self.flags),
         };
         Ok(Self { name: name.into(), kind, flags, ..self })
     }
+
+    /// What assembly makes of a name alone.
+    pub fn by_name(name: &str) -> Self {
+        const DATA: u32 = SHF_ALLOC | SHF_WRITE;
+        let is = |family| is_of(name, family);
+        let (kind, flags) = match name {
+            _ if is(".text") || name == ".init" || name == ".fini" => {
+                (SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR)
+            }
+            _ if is(".rodata") => (SHT_PROGBITS, SHF_ALLOC),
+            _ if is(".data") => (SHT_PROGBITS, DATA),
+            _ if is(".bss") => (SHT_NOBITS, DATA),
+            _ if is(".init_array") => (SHT_INIT_ARRAY, DATA),
+            _ if is(".fini_array") => (SHT_FINI_ARRAY, DATA),
+            _ if is(".preinit_array") => (SHT_PREINIT_ARRAY, DATA),
+            _ if name.starts_with(".note") => (SHT_NOTE, 0),
+            _ => (SHT_PROGBITS, 0),
+        };
+        Self::new(name, kind, flags)
+    }
+
+    /// The directive that enters it. `unique` tells it from others of its name.
+    pub fn directive(&self, unique: Option<i64>) -> String {
+        if matches!(&*self.name, ".text" | ".data")
+            && unique.is_none()
+            && *self == Self::by_name(&self.name)
+        {
+            return self.name.clone();
+        }
+        let set = Self::FLAG_LETTERS.into_iter().filter(|(flag, _)| self.flags & flag != 0);
+        let flags: String = set.map(|(_, letter)| letter).collect();
+        let kind =
+            Self::KIND_NAMES.iter().find(|it| it.0 == self.kind).map_or("progbits", |it| it.1);
+        let mut text = format!(".section\t{},\"{flags}\",@{kind}", quoted(&self.name));
+        if self.entry_size > 0 {
+            text += &format!(",{}", self.entry_size);
+        }
+        text.extend(self.group.as_ref().map(|group| format!(",{},comdat", quoted(group))));
+        text.extend(unique.map(|number| format!(",unique,{number}")));
+        text
+    }
+}
+
+fn is_of(name: &str, family: &str) -> bool {
+    name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 /// In order of first use, each with the bytes that it holds so far.
