@@ -78,6 +78,7 @@ impl Judge {
         let is_own_duty = self.due != was_due;
         if is_first && !is_own_duty && looks_finished(function) && passes.is_empty() {
             self.due |= Audits::WAITS;
+            self.due.set(Audits::HAZARDS, function.lifted.is_some());
         }
         function.has_waits = self.due.contains(Audits::WAITS);
         if !is_changed && !is_own_duty {
@@ -147,7 +148,11 @@ impl Judge {
         }
         if !self.due.is_empty() {
             let audited = audit(function, self.due).unwrap_or_default();
-            found.extend(audited.into_iter().filter(|it| it.severity != Severity::Note));
+            found.extend(
+                audited
+                    .into_iter()
+                    .filter(|it| it.severity != Severity::Note && it.code != Code::PossibleWait),
+            );
         }
         found
     }

@@ -10,7 +10,7 @@ pub fn occupancy(function: &Function, sgprs: u32, vgprs: u32) -> u32 {
     let target = &function.target;
     waves_by_work_groups(function, function.info.lds_size)
         .min(waves_by_sgprs(target, sgprs))
-        .min(waves_by_vgprs(target, vgprs))
+        .min(waves_by_vgprs(target, vgprs.max(function.lifted.map_or(0, |lifted| lifted.vgprs))))
         .min(waves_per_simd(function).1)
         .max(1)
 }

@@ -74,13 +74,21 @@ impl Resources {
                 }
             }
         }
+        for (own, function) in all.iter_mut().zip(functions) {
+            if let Some(lifted) = function.lifted.filter(|lifted| lifted.has_descriptor) {
+                own.scratch = function.frame.info.stack_size;
+                own.has_dynamic_stack = lifted.has_dynamic_stack;
+            }
+        }
         all
     }
 
     fn own(function: &Function) -> Self {
         let frame = &function.frame;
-        let has_dynamic_stack =
-            frame.objects().any(|object| frame[object].kind == ObjectKind::VariableSized);
+        let has_dynamic_stack = frame.objects().any(|object| frame[object].kind == ObjectKind::VariableSized)
+                // Only a descriptor says how much stack machine code needs.
+                || function.lifted.is_some_and(|lifted| !lifted.has_descriptor)
+                    && function.may_have(&|opcode| opcode.is(Kind::FLAT_SCRATCH | Kind::MUBUF));
         let assumed =
             if has_dynamic_stack { assumed(function, ASSUMED_FOR_VARIABLE_SIZE) } else { 0 };
         let scratch = frame.info.stack_size.saturating_add(assumed + realignment(function));

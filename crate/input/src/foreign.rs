@@ -1,4 +1,4 @@
-//! Recognises text that is not AMDGPU MIR of today, to say what it is and what to do with it.
+//! Recognises text that is not AMDGPU MIR of today, to read it as assembly or to say what it is.
 
 use std::ops::Range;
 
@@ -30,12 +30,13 @@ pub fn recognise(text: &str) -> Option<Foreign> {
         );
     }
     if text.contains('\0') {
-        let message = if text.starts_with("\x7fELF") {
-            "this is an object file, not MIR"
-        } else {
-            "this is a binary file, not MIR"
+        let (message, help) = match text.starts_with("\x7fELF") {
+            true => ("this is an object file that was read as text", "open the file itself".into()),
+            false => (
+                "this is a binary file, and no code object",
+                format!("if it is text in UTF-16, save it as UTF-8. Or {from_ir}"),
+            ),
         };
-        let help = format!("if it is text in UTF-16, save it as UTF-8. Or {from_ir}");
         return found(&text[..0], Code::NotText, message, help);
     }
     let lines = || text.lines().map(str::trim).filter(|line| !line.starts_with([';', '#']));
@@ -66,22 +67,24 @@ pub fn recognise(text: &str) -> Option<Foreign> {
     {
         return found(line, Code::LlvmIr, "this is LLVM IR, not MIR", from_ir);
     }
-    if let Some(line) = lines().find(|line| is_source_code(line)) {
-        let help = format!(
-            "make LLVM IR with `clang -target amdgcn-amd-amdhsa -nogpulib -O2 -S -emit-llvm`, then {from_ir}"
-        );
-        return found(line, Code::SourceCode, "this is source code, not MIR", help);
-    }
-    let line = lines().find(|line| is_assembly(line))?;
+    let line = lines().find(|line| is_source_code(line))?;
     let help = format!(
-        "assemble it with `llvm-mc -triple=amdgcn -mcpu=gfx900 -show-encoding`, or {from_ir}"
+        "make assembly with `clang -target amdgcn-amd-amdhsa -nogpulib -O2 -S`. \
+         With `-emit-llvm` too it gives LLVM IR, and then {from_ir}"
     );
-    found(
-        line,
-        Code::Assembly,
-        "this is assembly, not MIR, whose opcodes are written like `V_MOV_B32_e32`",
-        help,
-    )
+    found(line, Code::SourceCode, "this is source code, not MIR or assembly", help)
+}
+
+/// Whether a text is assembly, a listing or hex. MIR writes no opcode in lower case.
+pub fn is_assembly(text: &str) -> bool {
+    let is_other = |line: &str| {
+        ["body:", "bb.", "# Machine code for", "define ", "target triple"]
+            .iter()
+            .any(|it| line.starts_with(it))
+            || is_source_code(line)
+    };
+    let lines = || text.lines().map(str::trim_start);
+    !lines().any(is_other) && !text.contains('\0') && lines().any(is_statement)
 }
 
 fn is_old_syntax(line: &str) -> bool {
@@ -135,10 +138,12 @@ fn is_source_code(line: &str) -> bool {
         .any(|start| line.starts_with(start))
 }
 
-fn is_assembly(line: &str) -> bool {
-    const STARTS: [&str; 11] = [
-        "s_", "v_", "ds_", "buffer_", "global_", "flat_", "scratch_", "image_", ".amdgcn_",
-        ".amdhsa_", ".text",
+fn is_statement(line: &str) -> bool {
+    const STARTS: [&str; 15] = [
+        "s_", "v_", "ds_", "buffer_", "tbuffer_", "global_", "flat_", "scratch_", "image_", "exp ",
+        "export ", ".amdgcn_", ".amdhsa_", ".text", ".long ",
     ];
-    STARTS.iter().any(|start| line.starts_with(start))
+    let after_label = line.split_once(": ").filter(|it| !it.0.contains([' ', ';', '#']));
+    let statement = after_label.map_or(line, |it| it.1.trim_start());
+    STARTS.iter().any(|start| statement.starts_with(start))
 }

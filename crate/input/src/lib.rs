@@ -1,8 +1,9 @@
-//! Reads MIR as people paste and save it.
+//! Reads MIR and assembly as people paste and save it.
 //!
 //! Each stage leaves clean text alone, or rewrites it and notes what it assumed. The stages'
 //! maps lead from the text that is parsed back to the text that the user sees.
 
+mod assembly;
 mod characters;
 mod dump;
 mod foreign;
@@ -21,8 +22,10 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use assembly::{Addressed, open, stated_gpus};
 pub use characters::decode;
 pub use dump::{dumps, has_dumps, is_log, split_slot_index};
+pub use foreign::is_assembly;
 pub use layout::bodies;
 pub use log::{DumpReader, Log, LogReader, LoggedFunction, LoggedStep};
 use positions::Positions;
@@ -40,32 +43,38 @@ pub struct Source<'a> {
     maps: Vec<SourceMap>,
     positions: OnceCell<Positions>,
     is_bare: bool,
+    /// Whether it is assembly, a listing or hex, rather than MIR.
+    pub is_assembly: bool,
+    /// Of its machine code once that is read, in the order of the text.
+    pub addresses: Vec<Addressed>,
     pub notes: Vec<String>,
 }
 
 impl<'a> Source<'a> {
     fn plain(original: impl Into<Cow<'a, str>>) -> Self {
         let (maps, positions, notes) = (Vec::new(), OnceCell::new(), Vec::new());
-        Self { original: original.into(), rewritten: None, maps, positions, is_bare: false, notes }
+        let (original, (is_bare, is_assembly, addresses)) = (original.into(), Default::default());
+        Self { original, rewritten: None, maps, positions, is_bare, is_assembly, addresses, notes }
     }
 
-    /// Unwraps a text, as far as a MIR file or a log of dumps.
+    /// Unwraps a text, as far as a MIR file, a log of dumps or assembly.
     pub fn new(original: impl Into<Cow<'a, str>>) -> Self {
         let mut source = Self::plain(original);
         if source.is_too_large() {
             return source;
         }
-        for stage in [
-            characters::simplify,
-            wrappers::unquote,
-            wrappers::unfence,
-            wrappers::undiff,
-            prefix::unprefix,
-        ] {
+        for stage in [characters::simplify, wrappers::unquote, wrappers::unfence] {
             source.apply(stage);
         }
-        if has_dumps(source.text()) {
-            // llc writes tabs after slot indexes.
+        // The last stages would take a listing's addresses for the prefixes of a log.
+        for stage in [wrappers::undiff, prefix::unprefix] {
+            source.is_assembly = source.is_assembly || is_assembly(source.text());
+            if !source.is_assembly {
+                source.apply(stage);
+            }
+        }
+        if source.is_assembly || has_dumps(source.text()) {
+            // llc writes tabs in assembly, and after slot indexes.
             source.notes.retain(|note| note != characters::TABS);
         } else {
             source.is_bare = layout::is_bare(source.text());
@@ -134,7 +143,7 @@ impl<'a> Source<'a> {
     }
 }
 
-/// A text that was read as MIR.
+/// A text that was read as MIR, or lifted to it.
 pub struct Input<'a> {
     pub source: Source<'a>,
     /// Incomplete if there are errors.
@@ -146,6 +155,12 @@ pub struct Input<'a> {
 impl<'a> Input<'a> {
     pub fn read(text: impl Into<Cow<'a, str>>, choice: &TargetChoice) -> Self {
         let mut source = Source::new(text);
+        if source.is_assembly {
+            let text = source.rewritten.as_deref().unwrap_or(&source.original);
+            let (Parsed { module, diagnostics }, addresses) =
+                assembly::read(text, choice, &mut source.notes);
+            return Self { source: Source { addresses, ..source }, module, diagnostics };
+        }
         let has_dumps = !source.is_too_large() && has_dumps(source.text());
         let log = has_dumps.then(|| Log::of(source.text()));
         let ir = log.as_ref().map(|log| rewrite_dumps(&mut source, log, choice));

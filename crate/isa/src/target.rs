@@ -115,6 +115,15 @@ pub enum Os {
 }
 
 impl Os {
+    pub fn triple(self) -> &'static str {
+        match self {
+            Self::AmdHsa => "amdgcn-amd-amdhsa",
+            Self::AmdPal => "amdgcn-amd-amdpal",
+            Self::Mesa3d => "amdgcn-mesa-mesa3d",
+            Self::Unknown => "amdgcn",
+        }
+    }
+
     pub fn of_triple(triple: &str) -> Self {
         let known = [("amdhsa", Self::AmdHsa), ("amdpal", Self::AmdPal), ("mesa3d", Self::Mesa3d)];
         let named =
@@ -205,6 +214,11 @@ impl Target {
     /// `Some` if the feature was turned on or off by name.
     pub fn choice(&self, feature: Feature) -> Option<bool> {
         self.chosen.has(feature).then(|| self.has(feature))
+    }
+
+    /// The switches that make this target again.
+    pub fn choices(&self) -> Vec<(Feature, bool)> {
+        Feature::all().filter_map(|feature| Some((feature, self.choice(feature)?))).collect()
     }
 
     /// XNACK counts as on wherever the GPU supports it, unless it was turned off.

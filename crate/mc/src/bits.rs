@@ -70,6 +70,12 @@ impl Encoder {
             .or_else(|| shared_word().map(|_| inst.encoding.fixed.len()))
     }
 
+    /// The operand that the instruction's last 32 bits hold.
+    pub fn relocatable_operand(&self, inst: &Inst) -> Option<usize> {
+        let own_word = || inst.encoding.runs().find(|run| run.length == 32).map(|run| run.operand);
+        self.literal_operand(inst).or_else(own_word)
+    }
+
     /// The source that is stored in a word after the instruction. All such sources share it.
     pub(crate) fn literal_operand(&self, inst: &Inst) -> Option<usize> {
         if !self.target.appends_literal(&inst.encoding) {

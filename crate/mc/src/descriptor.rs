@@ -126,7 +126,12 @@ impl Field {
     }
 
     pub fn read(&self, bytes: &[u8]) -> u64 {
-        let bit = |at: u32| u64::from(bytes[at as usize / 8] >> (at % 8) & 1);
-        (0..self.bits).map(|nth| bit(self.at + nth) << nth).sum()
+        read(bytes, self.at, self.bits)
     }
+}
+
+/// `length` bits from bit `at`.
+pub fn read(bytes: &[u8], at: u32, length: u32) -> u64 {
+    let bit = |at: u32| u64::from(bytes[at as usize / 8] >> (at % 8) & 1);
+    (0..length).map(|nth| bit(at + nth) << nth).sum()
 }

@@ -121,14 +121,8 @@ impl Identity {
 
 /// With all four of its parts.
 fn whole_triple(written: Option<&str>, os: Os) -> String {
-    let usual = match os {
-        Os::AmdHsa => "amdgcn-amd-amdhsa",
-        Os::AmdPal => "amdgcn-amd-amdpal",
-        Os::Mesa3d => "amdgcn-mesa-mesa3d",
-        Os::Unknown => "amdgcn",
-    };
     let written = written.filter(|triple| Os::of_triple(triple) == os);
-    let mut parts: Vec<&str> = (written.unwrap_or(usual).splitn(4, '-'))
+    let mut parts: Vec<&str> = (written.unwrap_or(os.triple()).splitn(4, '-'))
         .map(|part| if part.is_empty() { "unknown" } else { part })
         .collect();
     parts.resize(4, "");

@@ -16,10 +16,24 @@ pub enum Specifier {
 }
 
 impl Specifier {
-    pub(crate) fn of_suffix(suffix: &str) -> Result<Self, String> {
+    pub(crate) const ALL: [Self; 10] = {
         use Specifier::*;
-        let relative = [None, GotPcRel, GotPcRel32Lo, GotPcRel32Hi, Rel32Lo, Rel32Hi, Rel64];
-        let mut all = relative.into_iter().chain([Abs32Lo, Abs32Hi, Abs64]);
+        [
+            None,
+            GotPcRel,
+            GotPcRel32Lo,
+            GotPcRel32Hi,
+            Rel32Lo,
+            Rel32Hi,
+            Rel64,
+            Abs32Lo,
+            Abs32Hi,
+            Abs64,
+        ]
+    };
+
+    pub(crate) fn of_suffix(suffix: &str) -> Result<Self, String> {
+        let mut all = Self::ALL.into_iter();
         all.find(|specifier| specifier.suffix().eq_ignore_ascii_case(suffix))
             .ok_or_else(|| format!("`{suffix}` is no kind of relocation"))
     }

@@ -47,12 +47,14 @@ codes! {
     BadFlag = "bad-flag",
     MissingImplicitOperand = "missing-implicit-operand",
     NamedWait = "named-wait",
+    Assembly = "assembly",
+    Object = "object",
+    NoGpu = "no-gpu",
     Limit = "limit",
 
     // Texts that are not MIR
     LlvmIr = "llvm-ir",
     SourceCode = "source-code",
-    Assembly = "assembly",
     OtherTarget = "other-target",
     OldSyntax = "old-syntax",
     NotText = "not-text",
@@ -124,6 +126,7 @@ codes! {
 
     // The audit
     MissingWait = "missing-wait",
+    PossibleWait = "possible-wait",
     StrictWait = "strict-wait",
     Hazard = "hazard",
     Unfinished = "unfinished",

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavemir_isa::{Opcode, PhysReg, RegClass, Target, Trait};
 
-use crate::header::{Frame, FunctionInfo, Properties, SpillState};
+use crate::header::{Frame, FunctionInfo, Lifted, Properties, SpillState};
 use crate::ir::{IrFunction, IrModule};
 use crate::uses::Slot;
 use crate::{
@@ -105,6 +105,8 @@ pub struct Function {
     pub custom_masks: Vec<Vec<PhysReg>>,
     /// Whether its waits have been inserted, as far as is known. MIR does not say.
     pub has_waits: bool,
+    /// `None` unless it was read from assembly or an object.
+    pub lifted: Option<Lifted>,
     pub allocation: Allocation,
     /// What the last pass had to say of single instructions, beyond the reasons for its edits.
     pub remarks: Vec<(InstId, String)>,
@@ -176,6 +178,7 @@ impl Function {
             other_entries: Vec::new(),
             custom_masks: Vec::new(),
             has_waits: false,
+            lifted: None,
             allocation: Allocation::default(),
             remarks: Vec::new(),
             spills: SpillState::default(),

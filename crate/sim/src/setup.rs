@@ -105,6 +105,7 @@ impl Entry {
         // With liveness tracked, only live-ins and reserved registers may be read unwritten.
         let is_free = |register: &&PhysReg| {
             !function.properties.tracks_liveness
+                || function.lifted.is_some_and(|lifted| !lifted.has_descriptor)
                 || **register == info.frame_pointer
                 || matches!(register.file(), RegFile::Special | RegFile::Ttmp)
         };
@@ -133,7 +134,8 @@ impl Entry {
             pointers: pointers(function),
             seeded: seeded.flat_map(Place::words).collect(),
             mode: switches.iter().rev().fold(0, |bits, &on| bits << 1 | u32::from(on))
-                << Mode::ROUNDING.count_ones(),
+                << Mode::ROUNDING.count_ones()
+                | function.lifted.map_or(0, |lifted| lifted.rounding),
             argument_offset: if function.target.os() == Os::Unknown {
                 BARE_ARGUMENT_OFFSET
             } else {

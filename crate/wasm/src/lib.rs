@@ -5,8 +5,8 @@ use tsify::{Ts, Tsify};
 use wasm_bindgen::prelude::*;
 use wavemir::report::{
     BitLayout, Blamed, Catalog, Cfg, Changes, Choice, Commands, Completions, Encoding,
-    HistoryEntry, Hover, Inspection, LaneCheck, LaunchFile, LineParts, Liveness, MatrixOperand,
-    Place, Problem, Reduction, References, Remark, Report, Wave, WaveBuffer,
+    FoundAddress, HistoryEntry, Hover, Inspection, LaneCheck, LaunchFile, LineParts, Liveness,
+    MatrixOperand, Place, Problem, Reduction, References, Remark, Report, Wave, WaveBuffer,
 };
 use wavemir::{Goal, Options, WaveInputs};
 
@@ -186,6 +186,12 @@ pub fn decode(bytes: &[u8]) -> String {
     wavemir::decode(bytes).into_owned()
 }
 
+/// A file as the text that the other calls take: a code object or an offload bundle gives assembly.
+#[wasm_bindgen]
+pub fn open(bytes: &[u8], options: Option<Ts<Options>>) -> Result<String> {
+    Ok(wavemir::open(bytes, &or_default(options)?)?)
+}
+
 /// The inputs that a launch file gives.
 #[wasm_bindgen(js_name = readLaunch)]
 pub fn read_launch(text: &str) -> Result<Ts<LaunchFile>> {
@@ -353,6 +359,12 @@ impl Session {
     #[wasm_bindgen(js_name = checkLanes)]
     pub fn check_lanes(&mut self, step: usize, inputs: Ts<WaveInputs>) -> Result<Ts<LaneCheck>> {
         Ok(self.0.check_lanes(step, &inputs.to_rust()?)?.into_ts()?)
+    }
+
+    /// The statement of assembly whose bytes have this address.
+    #[wasm_bindgen(js_name = findAddress)]
+    pub fn find_address(&self, address: u64) -> Result<Option<Ts<FoundAddress>>> {
+        Ok(self.0.find_address(address).map(|found| found.into_ts()).transpose()?)
     }
 
     /// The definitions and uses of the register or block at a position of the input.

@@ -1,6 +1,6 @@
 //! When code should have its waits and its hazards closed, and the audit of it.
 
-use wavemir_mir::{Diagnostic, Function, Severity};
+use wavemir_mir::{Code, Diagnostic, Function, Severity};
 use wavemir_passes::Pass;
 use wavemir_verify::audit::{Audits, audit, looks_finished};
 
@@ -60,7 +60,9 @@ pub fn full_audit(function: &Function) -> Vec<Diagnostic> {
         return errors;
     }
     let mut found = audit(function, Audits::all()).unwrap_or_else(|refusal| vec![refusal]);
-    for finding in found.iter_mut().filter(|finding| finding.severity == Severity::Warning) {
+    for finding in found.iter_mut().filter(|finding| {
+        finding.severity == Severity::Warning && finding.code != Code::PossibleWait
+    }) {
         finding.severity = Severity::Error;
     }
     found

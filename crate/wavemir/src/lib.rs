@@ -27,6 +27,7 @@ mod reduce;
 pub mod report;
 mod run_lines;
 mod session;
+mod spelling;
 
 pub use blame::{Log, blame};
 pub use catalog::{catalog, refusals};
@@ -40,4 +41,12 @@ pub use session::{Opening, Progress, Session, audit, compare, read_launch, run, 
 /// A file's text, from UTF-8, or UTF-16 with a byte order mark. Bytes that are neither become U+FFFD.
 pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     wavemir_input::decode(bytes).0
+}
+
+/// A file as the text that every other call takes: that of [`decode`], or the assembly of a code
+/// object or an offload bundle. Of a bundle's GPUs it takes the one that `options` name, or else the
+/// first, and the text's first line lists the others.
+pub fn open(bytes: &[u8], options: &Options) -> Result<String, Error> {
+    let choice = options.target_only().setup().map_err(Error::of)?.target;
+    Ok(wavemir_input::open(bytes, &choice, true).map_err(Error::of)?.0.into_owned())
 }

@@ -1,5 +1,6 @@
 //! Finds the place of a diagnostic in the text that a function was read from or printed to.
 
+use wavemir_isa::PhysReg;
 use wavemir_mir::print::Spans;
 use wavemir_mir::{Function, Place, Span, line};
 
@@ -26,6 +27,14 @@ impl Locator<'_> {
                 self.printed.map_or(self.function?[block].span, |spans| spans.blocks[block])
             }
             Place::Inst(inst) => inst_span(inst)?,
+            Place::Operand(inst, index)
+                if self.printed.is_none() && self.function?.lifted.is_some() =>
+            {
+                let (whole, operand) = (inst_span(inst)?, self.function?[inst].operands.get(index));
+                operand
+                    .and_then(|it| self.register_in(whole, it.phys()?, it.is_def()))
+                    .unwrap_or(whole)
+            }
             Place::Operand(inst, index) => {
                 let whole = inst_span(inst)?;
                 let (start, parts) =
@@ -35,5 +44,18 @@ impl Locator<'_> {
             }
         };
         (!span.is_empty()).then_some(span)
+    }
+
+    /// Where a statement of assembly names a register. Results come first there.
+    fn register_in(&self, statement: Span, register: PhysReg, is_result: bool) -> Option<Span> {
+        let (text, mut name) = (&self.text[statement.range()], String::new());
+        wavemir_mc::write_register(&mut name, register).ok()?;
+        let is_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+        let mut starts = text.match_indices(&name).map(|it| it.0).filter(|&at| {
+            !text[..at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word)
+        });
+        let start =
+            statement.start as usize + if is_result { starts.next()? } else { starts.last()? };
+        Some(Span::new(start, start + name.len()))
     }
 }

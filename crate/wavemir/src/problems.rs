@@ -6,8 +6,8 @@ use std::ops::Range;
 use wavemir_input::Source;
 use wavemir_mir::{self as mir, Diagnostic, Function, InstId, Place};
 
-use crate::locate;
 use crate::report::{Edit, Fix, Problem, Related, Severity, Span};
+use crate::{locate, spelling};
 
 /// Where an instruction was read. For one that a pass made, where what it stands for was.
 pub fn source_span(function: &Function, inst: InstId) -> Option<mir::Span> {
@@ -89,15 +89,23 @@ impl Placer<'_> {
         Some(self.source.span(self.range(place)?).into())
     }
 
+    fn replacement(&self, fix: &mir::Fix) -> Option<String> {
+        match self.source.is_assembly {
+            true => spelling::lines_of(self.function?, fix),
+            false => Some(fix.replacement.clone()),
+        }
+    }
+
     pub fn problem(&self, diagnostic: &Diagnostic) -> Problem {
         let related = |(place, message): &(Place, String)| {
             Some(Related { message: message.clone(), span: self.span(*place)? })
         };
         let fix = |fix: &mir::Fix| {
             let range = self.fix_range(fix)?;
+            let replacement = self.replacement(fix)?;
             let insert = match fix.adds_lines {
-                true => lines_before(&self.source.original()[..range.start], &fix.replacement),
-                false => fix.replacement.clone(),
+                true => lines_before(&self.source.original()[..range.start], &replacement),
+                false => replacement,
             };
             let Span { from, to, .. } = self.source.span(range).into();
             Some(Fix { title: fix.label.clone(), edits: vec![Edit { from, to, insert }] })

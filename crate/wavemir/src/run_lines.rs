@@ -21,15 +21,17 @@ pub fn inspect(text: &str) -> Inspection {
             break;
         }
     }
+    let is_assembly = wavemir_input::is_assembly(text);
     Inspection {
         run_lines: commands.iter().filter_map(|command| run_line(command)).collect(),
         is_log: wavemir_input::is_log(text),
         gpus: named_gpus(text),
+        is_assembly,
     }
 }
 
 fn named_gpus(text: &str) -> Vec<String> {
-    let mut gpus = Vec::new();
+    let mut gpus = wavemir_input::stated_gpus(text);
     for rest in text.split("\"target-cpu\"=\"").skip(1) {
         let gpu = rest.split('"').next().and_then(Gpu::from_name);
         gpus.extend(gpu.filter(|gpu| !gpus.contains(gpu)));

@@ -270,9 +270,10 @@ function mount(
       view.state.doc.lines,
     );
     const register = rename(store, selection?.register, "shown");
+    const { isAssembly } = store.inspection.value;
     // This may be a reply to the editor's own update, during which it takes no other.
     queueMicrotask(() => {
-      emphasise(view, { line, register });
+      emphasise(view, { line, register, isAssembly });
       if (!line || view.hasFocus || line > view.state.doc.lines) return;
       const { from } = view.state.doc.line(line);
       const { scrollTop, clientHeight } = view.scrollDOM;

@@ -15,23 +15,24 @@ import {
 } from "@codemirror/view";
 import { tokenize } from "../ui/tokens.ts";
 
-/** A line, counted from 1 or 0 for none, and a register. */
+/** A line, counted from 1 or 0 for none, and a register, in a text of MIR or assembly. */
 export interface Emphasis {
   line: number;
   register: string | undefined;
+  isAssembly: boolean;
 }
 
 const setEmphasis = StateEffect.define<Emphasis>();
 
 const emphasis = StateField.define<Emphasis>({
-  create: () => ({ line: 0, register: undefined }),
+  create: () => ({ line: 0, register: undefined, isAssembly: false }),
   update: (value, { effects }) =>
     effects.findLast((effect) => effect.is(setEmphasis))?.value ?? value,
 });
 
 export function emphasise(view: EditorView, wanted: Emphasis): void {
-  const { line, register } = view.state.field(emphasis);
-  if (line === wanted.line && register === wanted.register) return;
+  const { line, register, isAssembly } = view.state.field(emphasis);
+  if (line === wanted.line && register === wanted.register && isAssembly === wanted.isAssembly) return;
   view.dispatch({ effects: setEmphasis.of(wanted) });
 }
 
@@ -47,13 +48,13 @@ const chosenLine = Decoration.line({ class: "chosen" });
 
 /** The decorations of the lines that a stretch of the text touches. */
 function decorate(state: EditorState, from: number, to: number): Range<Decoration>[] {
-  const { line: chosen, register } = state.field(emphasis);
+  const { line: chosen, register, isAssembly } = state.field(emphasis);
   const found: Range<Decoration>[] = [];
   const last = state.doc.lineAt(to).number;
   for (let number = state.doc.lineAt(from).number; number <= last; number++) {
     const { from: start, text } = state.doc.line(number);
     if (number === chosen) found.push(chosenLine.range(start));
-    for (const { from, to, kind } of tokenize(text)) {
+    for (const { from, to, kind } of tokenize(text, isAssembly)) {
       if (kind === "word") continue;
       const isMention = kind === "register" && text.slice(from, to) === register;
       found.push(

@@ -61,6 +61,7 @@ export function help(store: Store, isFirstText: boolean): Extension {
   function complete(context: CompletionContext): CompletionResult | null {
     const line = context.state.doc.lineAt(context.pos);
     const typed = line.text.slice(0, context.pos - line.from);
+    if (store.inspection.peek().isAssembly) return null;
     if (!context.explicit && !/[\w$%:.]$/.test(typed)) return null;
     const found = isLoaded.peek() && wavemir.complete(typed, gpu());
     if (!found) return null;

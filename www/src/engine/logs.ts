@@ -1,5 +1,5 @@
 // Reads a file in the worker. A log that is too large for the editor is streamed, and condensed.
-import { decode, Log, type Progress } from "wavemir";
+import { Log, open, type Progress } from "wavemir";
 import { INPUT_LIMIT, LOG_LIMIT } from "./limits.ts";
 
 export interface FileText {
@@ -8,7 +8,8 @@ export interface FileText {
   isCondensed: boolean;
 }
 
-export async function readText(file: File, progress: Progress): Promise<FileText> {
+/** A code object gives its assembly. `gpu` picks among those of a bundle. */
+export async function readText(file: File, gpu: string, progress: Progress): Promise<FileText> {
   const [first, second] = new Uint8Array(await file.slice(0, 2).arrayBuffer());
   const isPacked = first === 0x1f && second === 0x8b;
   const stream = isPacked
@@ -36,7 +37,14 @@ export async function readText(file: File, progress: Progress): Promise<FileText
       : error;
   }
   if (!log) {
-    return { text: decode(new Uint8Array(await new Blob(kept).arrayBuffer())), isCondensed: false };
+    const bytes = new Uint8Array(await new Blob(kept).arrayBuffer());
+    try {
+      return { text: open(bytes, { gpu }), isCondensed: false };
+    } catch (error) {
+      if (error instanceof Error && error.constructor === Error)
+        throw new Error(`${file.name} cannot be opened: ${error.message}.`);
+      throw error;
+    }
   }
   const text = log.condensed();
   if (!text.includes("# Machine code for function"))

@@ -15,7 +15,7 @@ type Wasm = typeof wavemir;
 /** Calls that need no job. */
 export interface Tools {
   inspect: Wasm["inspect"];
-  read: (file: File) => Promise<FileText>;
+  read: (file: File, gpu: string) => Promise<FileText>;
   blame: (texts: string[], options: Options) => ReturnType<Wasm["blame"]>;
   reduce: (text: string, options: Options, goal: Goal) => ReturnType<Wasm["reduce"]>;
 }

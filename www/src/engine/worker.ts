@@ -23,7 +23,7 @@ function progress(label: string, done: number, total: number): void {
 }
 
 const tools: Tools = {
-  read: (file) => readText(file, progress),
+  read: (file, gpu) => readText(file, gpu, progress),
   blame: (texts, options) => blame(texts, options, undefined, progress),
   inspect,
   reduce: (text, options, goal) => reduce(text, options, goal, progress),

@@ -7,6 +7,7 @@ import {
   kernels,
   lessons,
   openAllocated,
+  openAssembly,
   openEmpty,
   openKernel,
   openLesson,
@@ -112,6 +113,11 @@ function Examples({ keeper }: { keeper: Keeper }): JSX.Element {
         note="Waits, hazards, clauses and dual issue, on code that llc allocated"
         onPick={opening(openAllocated)}
       />
+      <Choice
+        title="Assembly"
+        note="A kernel for gfx942 that lacks a wait"
+        onPick={opening(openAssembly)}
+      />
       <h2 class="caption">Lessons</h2>
       {lessons.map(({ name, title }, index) => (
         <Choice
@@ -135,12 +141,13 @@ function Examples({ keeper }: { keeper: Keeper }): JSX.Element {
 
 /** The GPU that applies while the menu picks none, and where it comes from. */
 function ownGpu(store: Store): string {
-  const { gpus, runLines, isLog } = store.inspection.value;
+  const { gpus, runLines, isLog, isAssembly } = store.inspection.value;
   const [mcpu, result] = [store.get("mcpu"), store.result.value];
   const inEffect = result?.job.options.gpu === "" || isLog ? result?.timeline?.gpu : undefined;
   if (store.get("gpu") || (isLog && !inEffect && gpus.length > 1)) return "The file's own GPU";
   if (inEffect && gpus.includes(inEffect))
     return `${inEffect} (from the ${isLog ? "log" : "file"})`;
+  if (isAssembly && result?.job.options.mcpu === "") return gpus[0] ? `${gpus[0]} (from the file)` : "Pick the GPU";
   const isNamed = mcpu && runLines.some(({ options }) => options.mcpu === mcpu);
   return `${mcpu || inEffect || "generic"} (${isNamed ? "from the RUN line" : "assumed"})`;
 }

@@ -7,6 +7,7 @@ import { optionsOf } from "../state/state.ts";
 import { Segmented } from "../ui/controls.tsx";
 import { useStore } from "../ui/hooks.ts";
 import { PaneTools } from "../ui/panes.tsx";
+import { AddressBar } from "./AddressBar.tsx";
 
 export function InputPane(): JSX.Element {
   const store = useStore();
@@ -40,12 +41,13 @@ export function InputPane(): JSX.Element {
       <OtherGpu />
       {!compare && <RunLines />}
       <LogBar />
+      <AddressBar />
       {compare && <h3 class="caption">Before, or a whole -print-after-all log</h3>}
       <div class="text" data-field="text">
         <Editor
           field="text"
           label="MIR"
-          hint="Paste or drop MIR, a few instructions, or a -print-after-all log."
+          hint="Paste or drop MIR, a few instructions, a -print-after-all log, assembly or a code object."
         />
       </div>
       {compare && (

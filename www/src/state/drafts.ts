@@ -80,5 +80,6 @@ export const deleteDraft = async (id: string): Promise<void> =>
 
 export function titleOf({ state }: Draft): string {
   const name = /^\s*(?:name:|# Machine code for function)\s*([^\s:]+)/m.exec(state.text)?.[1];
-  return (name ?? (state.text.trim().split("\n", 1)[0] || "Empty")).slice(0, 40);
+  const kernel = /^[ \t]*\.amdhsa_kernel[ \t]+(\S+)/m.exec(state.text)?.[1];
+  return (name ?? kernel ?? (state.text.trim().split("\n", 1)[0] || "Empty")).slice(0, 40);
 }

@@ -10,7 +10,7 @@ export const WELCOME = "welcome";
 export const MISCOMPILE = "miscompile";
 
 const FOLDER = "../../../examples/";
-const sources = import.meta.glob<string>("../../../examples/**/*.{mir,log}", {
+const sources = import.meta.glob<string>("../../../examples/**/*.{mir,log,s}", {
   query: "?raw",
   import: "default",
 });
@@ -45,6 +45,9 @@ export const openMiscompile = (store: Store): Promise<void> =>
   open(store, "miscompile.log", { lesson: MISCOMPILE });
 
 export const openLog = (store: Store): Promise<void> => open(store, "binary-search.log", {});
+
+export const openAssembly = (store: Store): Promise<void> =>
+  open(store, "missing-wait.s", { view: "encoding" });
 
 export async function openEmpty(store: Store): Promise<void> {
   store.begin({ ...DEFAULT_STATE, mcpu: USUAL_GPU }, "published");

@@ -9,7 +9,7 @@ export async function readFile(store: Store, file: File): Promise<FileText> {
     throw new Error(`${file.name} is larger than the limit of 32 MiB, or for a log 256 MiB.`);
   const abort = new AbortController();
   return store.track(`Reading ${file.name}`, abort, (onProgress) =>
-    tool("read", [file], { signal: abort.signal, onProgress }),
+    tool("read", [file, store.state.peek().gpu], { signal: abort.signal, onProgress }),
   );
 }
 
@@ -22,6 +22,9 @@ export async function openFiles(store: Store, files: File[], field?: string): Pr
   if (other !== undefined) store.beginFile({ text, other, compare: true });
   else if (compare) store.begin({ ...ANOTHER_FILE, [field ?? "text"]: text }, "edited");
   else store.beginFile({ text });
+  const others = /^; The file also has code for (.*)\./.exec(text)?.[1];
+  if (others)
+    store.notice.value = `The file also has code for ${others}. To see that, pick the GPU and open the file again.`;
   if (read.some(({ isCondensed }) => isCondensed))
     store.notice.value =
       "Of this large log, the editor has only the dumps that differ. Lines count in that.";

@@ -57,6 +57,10 @@ impl Decoder {
         Self { encoder, formats, patterns }
     }
 
+    pub fn encoder(&self) -> Encoder {
+        self.encoder
+    }
+
     /// The instruction that the bytes start with, and its size.
     pub fn decode(&self, bytes: &[u8]) -> Option<(Inst, usize)> {
         let head = head(bytes);

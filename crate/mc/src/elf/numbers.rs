@@ -2,6 +2,7 @@
 
 use crate::symbol::Specifier;
 
+pub const R_AMDGPU_NONE: u32 = 0;
 pub const R_AMDGPU_ABS32_LO: u32 = 1;
 pub const R_AMDGPU_ABS32_HI: u32 = 2;
 pub const R_AMDGPU_ABS64: u32 = 3;
@@ -14,6 +15,7 @@ pub const R_AMDGPU_GOTPCREL32_HI: u32 = 9;
 pub const R_AMDGPU_REL32_LO: u32 = 10;
 pub const R_AMDGPU_REL32_HI: u32 = 11;
 pub const R_AMDGPU_REL16: u32 = 14;
+pub const R_AMDGPU_RELATIVE64: u32 = 13;
 
 pub const NT_AMD_HSA_ISA_NAME: u32 = 11;
 pub const NT_AMD_PAL_METADATA: u32 = 12;
@@ -40,4 +42,14 @@ pub fn relocation_kind(specifier: Specifier) -> u32 {
         Specifier::Rel32Lo => R_AMDGPU_REL32_LO,
         Specifier::Rel32Hi => R_AMDGPU_REL32_HI,
     }
+}
+
+/// The inverse of [`relocation_kind`].
+pub fn specifier_of(kind: u32) -> Option<Specifier> {
+    Specifier::ALL.into_iter().find(|&specifier| relocation_kind(specifier) == kind)
+}
+
+/// The bytes that a relocation changes.
+pub fn relocation_size(kind: u32) -> u64 {
+    if matches!(kind, R_AMDGPU_ABS64 | R_AMDGPU_REL64 | R_AMDGPU_RELATIVE64) { 8 } else { 4 }
 }

@@ -5,7 +5,7 @@ use wavemir_isa::{OpName, Opcode, PhysReg, SubReg};
 
 use crate::{
     BlockId, Cursor, Edit, Function, Inst, InstFlags, InstId, MemOperand, Operand, Reg, RegFlags,
-    Symbol, Value,
+    Span, Symbol, Value,
 };
 
 /// A position between instructions. Inserting twice `Before` or at the `End` keeps the order.
@@ -411,6 +411,11 @@ impl Cursor<'_> {
     pub fn set_inst_flags(&mut self, inst: InstId, flags: InstFlags) {
         self.record_change(inst, self[inst].flags.bits(), flags.bits());
         self.function.edit_inst(inst).flags = flags;
+    }
+
+    /// Says where in a text it was read.
+    pub fn set_span(&mut self, inst: InstId, span: Span) {
+        self.function.inst_notes[inst].span = span;
     }
 
     /// For an instruction that has moved, whose row says so already.

@@ -52,6 +52,18 @@ fields! {
     }
 }
 
+/// What is known of a function that was read from machine code. MIR does not say it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lifted {
+    /// With one, the function's stack size covers its callees, and the rest of this is filled in.
+    pub has_descriptor: bool,
+    pub has_dynamic_stack: bool,
+    /// The low four bits of MODE at the start.
+    pub rounding: u32,
+    /// How many it asks for, AGPRs included.
+    pub vgprs: u32,
+}
+
 /// What one pass tells the next of spills. MIR does not say it, so it is lost in printing.
 #[derive(Clone, Debug, Default)]
 pub struct SpillState {

@@ -6,7 +6,7 @@ mod info;
 
 use field::fields;
 pub use frame::{Frame, FrameInfo, FrameObject, ObjectKind, StackId};
-pub use info::{Argument, Arguments, FunctionInfo, Mode, SpillState};
+pub use info::{Argument, Arguments, FunctionInfo, Lifted, Mode, SpillState};
 
 fields! {
     /// The top-level switches. `no_phis`, `is_ssa` and `no_vregs` are inferred unless stated.

@@ -69,6 +69,9 @@ pub(super) fn lower(loader: &mut Loader<'_>, function: &Function, routine: usize
         is_indexing: false,
     };
     body.prepare_phis();
+    if function.lifted.is_some_and(|lifted| lifted.rounding != 0) {
+        body.out.emit(Action::ModeChanged);
+    }
     let mut starts = SideTable::<BlockId, u32>::default();
     let mut blocks = Vec::new();
     for block in function.blocks() {

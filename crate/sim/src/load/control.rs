@@ -243,12 +243,8 @@ impl Body<'_, '_> {
 
     /// `S_NOP`, and inline assembly that is only a comment: tests use them to read and write registers.
     fn opaque(&mut self, id: InstId, inst: &Resolved) -> Lowered {
-        if let Some(text) = self.function[id].asm_text() {
-            let is_code =
-                |line: &str| !line.trim().is_empty() && !line.trim().starts_with([';', '#']);
-            if self.function.text(text).replace("\\0A", "\n").lines().any(is_code) {
-                return Err("with instructions in it");
-            }
+        if wavemir_lift::has_instructions(self.function, id) {
+            return Err("with instructions in it");
         }
         self.observe(id, inst, 0);
         for (operand, arg) in self.function[id].operands.iter().zip(&inst.args) {

@@ -10,6 +10,7 @@ mod family;
 mod flags;
 mod forms;
 mod helper_lanes;
+mod inline;
 mod literals;
 mod matrix;
 mod memory;
@@ -94,14 +95,14 @@ pub(crate) fn load(entry: &Function, others: &[Function], agreement: &Agreement)
     };
     let lanes = entry.target.wave_size();
     let mut by_name = None;
-    let mut routines = vec![body::lower(&mut loader, entry, 0)];
+    let mut routines = vec![inline::lower(&mut loader, entry, 0)];
     while let Some(name) = loader.symbols.functions.get(routines.len()).cloned() {
         let by_name = by_name.get_or_insert_with(|| {
             others.iter().map(|f| (f.name.as_str(), f)).collect::<FxHashMap<_, _>>()
         });
         routines.push(
             match by_name.get(name.as_str()).filter(|callee| callee.target.wave_size() == lanes) {
-                Some(callee) => body::lower(&mut loader, callee, routines.len()),
+                Some(callee) => inline::lower(&mut loader, callee, routines.len()),
                 None => Routine { name, ..Routine::default() },
             },
         );
@@ -112,7 +113,8 @@ pub(crate) fn load(entry: &Function, others: &[Function], agreement: &Agreement)
         regions: loader.symbols.regions,
         named: loader.named.into_iter().collect(),
         uses_scratch_descriptor: loader.uses_scratch_descriptor,
-        invents_callees: agreement.invents_callees,
+        // Machine code does not say what a call takes and gives.
+        invents_callees: agreement.invents_callees && entry.lifted.is_none(),
         lanes,
         stack_scale: if entry.target.uses_flat_scratch() { 1 } else { lanes },
     }

@@ -8,7 +8,7 @@ mod waits;
 use bitflags::bitflags;
 use wavemir_analysis::reverse_post_order;
 use wavemir_isa::{Trait, feature, op};
-use wavemir_mir::{BlockId, Code, Diagnostic, Function, Inst, Place, Severity};
+use wavemir_mir::{BlockId, Code, Diagnostic, Function, IdSet, Inst, InstId, Place, Severity};
 use wavemir_target::counters::Counters;
 
 use crate::MAX_REPORTS;
@@ -19,7 +19,7 @@ bitflags! {
     pub struct Audits: u8 {
         const WAITS = 1;
         const HAZARDS = 1 << 1;
-        /// Notes on waits that are stricter than they need be.
+        /// Notes on waits that are stricter than they need be, and what could not be checked.
         const NOTES = 1 << 2;
     }
 }
@@ -51,6 +51,8 @@ impl Findings<'_> {
 /// The faults of a verified function as warnings, in the order of its instructions.
 pub fn audit(f: &Function, audits: Audits) -> Result<Vec<Diagnostic>, Diagnostic> {
     refuse_unfinished(f)?;
+    let expansion = wavemir_lift::expand(f);
+    let f = expansion.as_ref().map_or(f, |expansion| &expansion.function);
     let order = &reverse_post_order(f);
     let wants_notes = audits.contains(Audits::NOTES);
     let mut findings = Findings { f, order, wants_notes, found: Vec::new(), faults: 0, notes: 0 };
@@ -60,12 +62,27 @@ pub fn audit(f: &Function, audits: Audits) -> Result<Vec<Diagnostic>, Diagnostic
     if audits.contains(Audits::HAZARDS) {
         hazards::check(&mut findings);
     }
+    if let Some(expansion) = expansion.as_ref().filter(|_| wants_notes || f.lifted.is_some()) {
+        report_unread(&mut findings, &expansion.refusals);
+    }
     let mut found = in_code_order(f, findings.found);
+    if let Some(expansion) = &expansion {
+        found.iter_mut().for_each(|finding| expansion.relocate(finding));
+    }
     if findings.faults.max(findings.notes) > MAX_REPORTS {
         let text = format!("only the first {MAX_REPORTS} findings of a kind are shown");
         found.push(Diagnostic::new(Severity::Note, Code::TooManyProblems, Place::Whole, text));
     }
     Ok(found)
+}
+
+/// What the audit could not look into must not pass for clean.
+fn report_unread(findings: &mut Findings<'_>, refusals: &[(InstId, String)]) {
+    let (f, reached) = (findings.f, findings.order.iter().copied().collect::<IdSet<_>>());
+    for (id, why) in refusals.iter().filter(|it| reached.contains(f[it.0].block)) {
+        let message = || format!("the audit cannot check code that {why}");
+        findings.fault(|| Diagnostic::warning(Code::Undecided, *id, message()));
+    }
 }
 
 fn in_code_order(f: &Function, mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {
@@ -107,6 +124,7 @@ fn refuse_unfinished(f: &Function) -> Result<(), Diagnostic> {
 }
 
 /// Whether the code shows that its waits were inserted: it has one, and nothing that comes earlier.
+/// Machine code is as finished as it will be.
 pub fn looks_finished(f: &Function) -> bool {
     let model = Counters::of(&f.target);
     let is_wait = |opcode| model.forms.iter().any(|form| form.opcode == opcode);
@@ -117,5 +135,5 @@ pub fn looks_finished(f: &Function) -> bool {
             || inst.has(Trait::GENERIC)
             || inst.opcode == op::ATOMIC_FENCE
     };
-    f.may_have(&is_wait) && !f.all_insts().any(|id| comes_earlier(&f[id]))
+    f.lifted.is_some() || f.may_have(&is_wait) && !f.all_insts().any(|id| comes_earlier(&f[id]))
 }

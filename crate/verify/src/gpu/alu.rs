@@ -130,6 +130,10 @@ fn check_div_scale(report: &mut Report<'_>, id: InstId) {
 /// A move indexed by M0 names the first element, and the whole vector as implicit operands.
 fn check_indexed_move(report: &mut Report<'_>, id: InstId, writes: bool) {
     let (f, inst) = (report.f, &report.f[id]);
+    // Machine code does not say how long the vector is.
+    if f.lifted.is_some() {
+        return;
+    }
     let first_extra = inst.opcode.declared_operand_count();
     let vector = first_extra + usize::from(writes);
     let name = if writes { OpName::Vdst } else { OpName::Src0 };

@@ -1,4 +1,4 @@
-//! Checks the step between two texts of MIR.
+//! Checks the step between two texts of MIR or assembly.
 
 use wavemir_blame::{Judge, evident_pass};
 use wavemir_input::Input;
@@ -44,6 +44,13 @@ pub fn check(case: &mut Case, before: &str, after: &str) -> Result<(), Diagnosti
             continue;
         };
         blamed.gpu = later.target.gpu().name().to_owned();
+        if earlier.lifted.is_some() && later.lifted.is_some() && !earlier.info.is_entry {
+            let count = wavemir_lift::agree_on_results([earlier, later]);
+            case.note(&format!(
+                "Machine code does not say what `{}` returns: compared its stores, and the first {count} VGPRs.",
+                earlier.name
+            ));
+        }
         let mut passes: Vec<_> = stated.iter().map(String::as_str).collect();
         passes.extend(evident_pass(earlier, later).filter(|_| stated.is_empty()));
         let mut judge = Judge::new(case.launch_for(earlier), is_older);

@@ -13,7 +13,7 @@ use crate::finished;
 /// Check finished code for missing waits and hazards; the status is 1 if there are any
 #[derive(clap::Args)]
 pub struct AuditArgs {
-    /// The MIR file; standard input if absent or `-`
+    /// MIR, assembly, a listing or a code object; standard input if absent or `-`
     input: Option<PathBuf>,
 
     #[command(flatten)]
@@ -26,7 +26,7 @@ pub struct AuditArgs {
 
 pub fn run(args: &AuditArgs, reporter: &mut Reporter) -> Result<(), Failure> {
     if args.json {
-        let text = explain::read_text(args.input.as_deref())?;
+        let text = explain::read_input(args.input.as_deref(), &args.target)?;
         return explain::json(&crate::audit(&text, &args.target.options()?), None, false);
     }
     let (source, module) = load(args.input.as_deref(), &args.target, reporter)?;

@@ -11,13 +11,13 @@ use super::{Failure, explain, files};
 use crate::report::{Blamed, BlamedFunction, BlamedStep, Culprit, Ruling};
 use crate::{Log, Options};
 
-/// Find the pass, the instruction and the lane at fault in a log, or between two MIR files
+/// Find the pass, the instruction and the lane at fault in a log, or between two files
 #[derive(clap::Args)]
 pub struct BlameArgs {
-    /// A log of -print-after-all, which may be gzipped, or the MIR before the step
+    /// A log of -print-after-all, which may be gzipped, or the MIR, assembly or object before the step
     first: PathBuf,
 
-    /// The MIR after the step
+    /// The same after the step
     second: Option<PathBuf>,
 
     #[command(flatten)]
@@ -76,8 +76,8 @@ fn examine(args: &BlameArgs) -> Result<Blamed, Failure> {
         }
     };
     let report = if let Some(second) = &args.second {
-        let (before, after) =
-            (explain::read_text(Some(&args.first))?, explain::read_text(Some(second))?);
+        let read = |path| explain::read_input(Some(path), &args.target);
+        let (before, after) = (read(&args.first)?, read(second)?);
         crate::blame(&[&before, &after], &options, launch.as_deref(), &mut progress)
     } else {
         let mut reader = Log::default();

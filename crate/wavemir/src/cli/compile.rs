@@ -48,7 +48,8 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
     if args.json {
         let options =
             Options { finished: plan.input_has_waits, ..args.passes.options(&args.target)? };
-        let report = crate::run(&explain::read_text(args.input.as_deref())?, &options);
+        let report =
+            crate::run(&explain::read_input(args.input.as_deref(), &args.target)?, &options);
         return explain::json(&report, args.output.as_deref(), args.warnings_are_errors);
     }
     let mut stopwatch = Stopwatch::start();
@@ -144,7 +145,7 @@ pub fn load(
     let choice = target.choice(&mut warnings).map_err(Failure::Usage)?;
     warnings.iter().for_each(|warning| reporter.show_alone(warning));
     let bytes = files::read(path)?;
-    let (text, encoding) = input::decode(&bytes);
+    let (text, encoding) = input::open(&bytes, &choice, false).map_err(Failure::Refused)?;
     let input = Input::read(text.into_owned(), &choice);
     let has_errors = input.has_errors();
     let source = Source { name: files::name(path), text: input.source };

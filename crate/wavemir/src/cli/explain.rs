@@ -68,6 +68,13 @@ impl FlagPattern {
     }
 }
 
+/// The text of a file, or the listing of a code object.
+pub fn read_input(path: Option<&Path>, target: &TargetArgs) -> Result<String, Failure> {
+    let choice = target.choice(&mut Vec::new()).map_err(Failure::Usage)?;
+    let bytes = files::read(path)?;
+    Ok(wavemir_input::open(&bytes, &choice, false).map_err(Failure::Refused)?.0.into_owned())
+}
+
 pub fn read_text(path: Option<&Path>) -> Result<String, Failure> {
     Ok(crate::decode(&files::read(path)?).into_owned())
 }
@@ -101,7 +108,8 @@ pub fn diff(args: &DiffArgs, reporter: &mut Reporter) -> Result<(), Failure> {
     } else {
         args.files.iter().map(|path| Some(path.as_path())).collect()
     };
-    let texts = paths.iter().map(|&path| read_text(path)).collect::<Result<Vec<_>, _>>()?;
+    let texts =
+        paths.iter().map(|&path| read_input(path, &args.target)).collect::<Result<Vec<_>, _>>()?;
     let texts: Vec<_> = texts.iter().map(String::as_str).collect();
     let mut options = args.target.options()?;
     (options.gpu, options.function) =

@@ -17,7 +17,7 @@ use crate::{driver, finished};
 /// Execute a function in the wavefront simulator, and print its results as JSON
 #[derive(clap::Args)]
 pub struct RunArgs {
-    /// The MIR file; standard input if absent or `-`
+    /// MIR, assembly, a listing or a code object; standard input if absent or `-`
     input: Option<PathBuf>,
 
     /// The output file; standard output if absent or `-`

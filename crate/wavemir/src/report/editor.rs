@@ -40,8 +40,17 @@ data! {
         pub run_lines: Vec<RunLine>,
         /// Whether it holds several dumps of one function, as `-print-after-all` writes.
         pub is_log: bool,
-        /// The GPUs that its `target-cpu` attributes name, each once.
+        /// The GPUs that its `target-cpu` attributes or its `.amdgcn_target` name, each once.
         pub gpus: Vec<String>,
+        /// Whether it is assembly, a listing or hex.
+        pub is_assembly: bool,
+    }
+
+    /// Where the input has an address.
+    pub struct FoundAddress {
+        pub span: Span,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub function: Option<String>,
     }
 
     pub struct RunLine {

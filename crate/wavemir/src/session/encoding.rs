@@ -5,7 +5,7 @@ use wavemir_isa::{Gpu, Target, feature};
 use wavemir_mc::{Encoded, Encoder, FAMILIES, Field};
 use wavemir_mir::Code;
 
-use super::Session;
+use super::{Session, Subject};
 use crate::Error;
 use crate::report::{BitField, BitLayout, EncodedRow, Encoding, Figure};
 
@@ -21,8 +21,15 @@ fn hexadecimal(bytes: &[u8]) -> String {
 impl Session {
     /// Each instruction's format and size, and its bytes once they are known.
     pub fn encoding(&mut self, step: usize) -> Result<Encoding, Error> {
+        let stated = match &self.subject {
+            Subject::Run(run, _) if step == 0 => run.input.source.addresses.clone(),
+            _ => Vec::new(),
+        };
         let shown = self.functions(step)?;
         let (function, side) = (shown.function, shown.side);
+        // Machine code keeps the addresses that it came with. Padding has its statement's.
+        let mut shift = 0;
+        let mut last_span = None;
         let lines: Vec<_> = side.text.lines().collect();
         let (mut rows, mut last_block, mut is_final) = (Vec::new(), None, true);
         let mut is_refused = false;
@@ -30,7 +37,13 @@ impl Session {
         for (Row { inst, address, emitted }, (facts, &line)) in
             listing.into_iter().zip(side.frame.insts.iter().zip(&side.lines))
         {
-            let (block, address) = (function[inst].block, address as u32);
+            let span = function.inst_notes(inst).span;
+            if last_span.replace(span) != Some(span)
+                && let Ok(nth) = stated.binary_search_by_key(&span.start, |it| it.span.start)
+            {
+                shift = stated[nth].addresses.start.wrapping_sub(address);
+            }
+            let (block, address) = (function[inst].block, address.wrapping_add(shift) as u32);
             let blank = EncodedRow {
                 inst: 0,
                 address,

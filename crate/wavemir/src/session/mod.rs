@@ -37,7 +37,9 @@ use wavemir_mir::{Diagnostic, Function, Module};
 pub(crate) use {comparison::compare_observed, run::run_observed};
 
 use crate::problems::{self, Placer};
-use crate::report::{self, Changes, FlagCount, FlagKind, References, Report, Step, StepState};
+use crate::report::{
+    self, Changes, FlagCount, FlagKind, FoundAddress, References, Report, Step, StepState,
+};
 use crate::{Error, Options, editor};
 use wavemir_diff::{Frame, Side, Transition};
 use wavemir_input::Source;
@@ -221,6 +223,18 @@ impl Session {
 
     pub fn changes(&mut self, step: usize) -> Result<&Changes, Error> {
         Ok(&self.focus(step)?.changes)
+    }
+
+    /// The statement of assembly whose bytes have this address, and its function if it is in one.
+    pub fn find_address(&self, address: u64) -> Option<FoundAddress> {
+        let Subject::Run(run, _) = &self.subject else { return None };
+        let (source, functions) = (&run.input.source, &run.input.module.functions);
+        let span = source.addresses.iter().find(|it| it.addresses.contains(&address))?.span;
+        let has_it = |f: &&Function| f.all_insts().any(|id| f.inst_notes(id).span == span);
+        Some(FoundAddress {
+            span: source.span(source.original_range(span.range())).into(),
+            function: functions.iter().find(has_it).map(|function| function.name.clone()),
+        })
     }
 
     /// The definitions and uses of the register or block at a position of the input.

@@ -38,6 +38,10 @@ fn limit_of_waves(function: &Function, sgprs: u32, vgprs: u32) -> String {
     } else if waves < occupancy(function, 0, 0) {
         let is_vector = occupancy(function, 0, vgprs) == waves;
         if is_vector { format!("{vgprs} live VGPRs") } else { format!("{sgprs} live SGPRs") }
+    } else if let Some(lifted) = function.lifted
+        && waves < by_groups(lds)
+    {
+        format!("the {} VGPRs that its descriptor asks for", lifted.vgprs)
     } else if by_groups(lds) == waves && waves < by_groups(0) {
         format!("{lds} bytes of LDS")
     } else if by_groups(0) == waves {

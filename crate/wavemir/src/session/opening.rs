@@ -2,7 +2,7 @@
 
 use wavemir_blame::TimelineCheck;
 use wavemir_input::Source;
-use wavemir_mir::Code;
+use wavemir_mir::{Code, Function};
 
 use super::run::{FocusCollector, Run};
 use super::{Progress, Session, Subject, Walk};
@@ -31,7 +31,10 @@ impl Opening {
             None => (Subject::Nothing(Source::new(text)), None, None),
             Some(run) => {
                 let named = report.functions.iter().position(|name| *name == options.function);
-                let index = named.unwrap_or(0);
+                // Compilers put a kernel's callees before it.
+                let is_kernel = |it: &Function| it.lifted.is_some() && it.info.is_entry;
+                let kernel = run.input.module.functions.iter().position(is_kernel);
+                let index = named.or(kernel).unwrap_or(0);
                 let function = run.input.module.functions[index].clone();
                 report.timelines.push(run.blank_timeline(&function));
                 let focus = focus.map(|step| step.min(run.setup.step_count() - 1));

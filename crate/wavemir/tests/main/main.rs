@@ -12,6 +12,7 @@ mod files;
 mod five_fixes;
 mod input;
 mod library;
+mod lifting;
 mod manual;
 mod miscompiles;
 mod pipeline;

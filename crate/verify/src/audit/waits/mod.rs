@@ -5,8 +5,8 @@ mod rules;
 mod words;
 
 use super::Findings;
-use flight::{Held, InFlight};
-use rules::{Conflicts, Rules, ends_program};
+use flight::{Blocker, Held, InFlight};
+use rules::{Conflict, Conflicts, Rules, ends_program};
 use wavemir_analysis::flow_forward;
 use wavemir_isa::{Kind, Trait, op};
 use wavemir_mir::{BlockId, Function, Inst, InstId};
@@ -70,7 +70,7 @@ fn needed(conflicts: &Conflicts) -> Counts {
 
 fn report(findings: &mut Findings<'_>, block: BlockId, rules: &mut Rules, mut flight: InFlight) {
     let (f, model) = (findings.f, flight.model);
-    let mut insts = executed(f, block).peekable();
+    let (mut insts, mut doubted) = (executed(f, block).peekable(), None);
     while let Some(id) = insts.next() {
         if let Some(counts) = model.waited_by(&f[id]) {
             if let Some(&next) = insts.peek().filter(|_| findings.wants_notes) {
@@ -81,8 +81,17 @@ fn report(findings: &mut Findings<'_>, block: BlockId, rules: &mut Rules, mut fl
                 continue;
             }
         }
-        let conflicts =
+        let mut conflicts =
             if flight.is_empty() { <_>::default() } else { rules.conflicts(id, &flight) };
+        // Machine code does not say which part of LDS an access reaches.
+        let is_open =
+            |it: &(Conflict, Blocker)| f.lifted.is_some() && matches!(it.0, Conflict::Lds);
+        if let Some(&(_, load)) = conflicts.iter().find(|it| is_open(it)) {
+            conflicts.retain(|it| !is_open(it));
+            if doubted.replace(load.inst) != Some(load.inst) {
+                findings.note(|| words::possible_wait(f, model, id, load));
+            }
+        }
         if !conflicts.is_empty() {
             let counts = needed(&conflicts);
             findings.fault(|| words::missing_wait(f, model, id, &conflicts, counts));

@@ -39,6 +39,17 @@ pub fn missing_wait(
     )
 }
 
+pub fn possible_wait(f: &Function, model: &Counters, id: InstId, load: Blocker) -> Diagnostic {
+    let text = format!("LDS is accessed while {}", operation(f, load));
+    let finding = Diagnostic::warning(Code::PossibleWait, id, text);
+    let finding =
+        load.inst.into_iter().fold(finding, |it, start| it.citing(start, "it starts here"));
+    let wait = format!("{}({})", model.row(load.counter).name, load.count);
+    finding
+        .continued(&format!(" may be pending; `{wait}` is needed here if the two overlap"))
+        .with_help("machine code does not say which part of LDS each reaches")
+}
+
 pub fn strict_wait(
     f: &Function,
     model: &Counters,

@@ -1,0 +1,179 @@
+//! Names for the places that code refers to, and the IR variables that hold their bytes.
+
+use std::fmt::Write;
+
+use object::elf::{SHF_WRITE, SHN_COMMON, STB_LOCAL};
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavemir_mc::elf::{Image, Location, R_AMDGPU_ABS64, SHN_AMDGPU_LDS, Symbol, Target};
+
+/// A name and a distance from it.
+pub(crate) type Near = (String, i64);
+
+pub(crate) struct Data<'a> {
+    image: &'a Image,
+    symbols: FxHashMap<&'a str, &'a Symbol>,
+    /// By section: where each variable starts. It reaches to the next.
+    variables: Vec<Vec<(u64, Option<&'a Symbol>)>>,
+    /// By section and offset.
+    pub functions: FxHashMap<(usize, u64), String>,
+    /// The variables that were asked for, by section and place in it, and the other names.
+    wanted: Vec<(usize, usize)>,
+    externals: Vec<String>,
+    seen: FxHashSet<String>,
+    pub called: FxHashSet<String>,
+}
+
+impl<'a> Data<'a> {
+    /// A symbol with a size is a variable of its own. Labels without one share theirs, since code
+    /// may go from one to the next.
+    pub fn new(image: &'a Image, by_section: &[Vec<&'a Symbol>]) -> Self {
+        let variables = |symbols: &Vec<&'a Symbol>| {
+            let (mut starts, mut end, mut is_open) = (vec![(0, None)], 0, false);
+            for &symbol in symbols {
+                if symbol.address >= end && (symbol.size > 0 || !is_open) {
+                    starts.push((symbol.address, Some(symbol)));
+                    (end, is_open) = (symbol.address.saturating_add(symbol.size), symbol.size == 0);
+                }
+            }
+            starts
+        };
+        Self {
+            image,
+            symbols: image.symbols.iter().map(|symbol| (&*symbol.name, symbol)).collect(),
+            variables: by_section.iter().map(variables).collect(),
+            functions: FxHashMap::default(),
+            wanted: Vec::new(),
+            externals: Vec::new(),
+            seen: FxHashSet::default(),
+            called: FxHashSet::default(),
+        }
+    }
+
+    pub fn symbol(&self, name: &str) -> Option<&'a Symbol> {
+        self.symbols.get(name).copied()
+    }
+
+    /// The section and the offset of a relocation's target, unless that is in another file.
+    pub fn place_of(&self, target: &Target) -> Option<(usize, u64)> {
+        match target {
+            Target::Section(section) => Some((*section, 0)),
+            Target::Symbol(name) => match self.symbol(name)? {
+                &Symbol { location: Location::Section(section), address, .. } => {
+                    Some((section, address))
+                }
+                _ => None,
+            },
+        }
+    }
+
+    pub fn name_of(&mut self, target: &Target) -> Near {
+        match (self.place_of(target), target) {
+            (None, Target::Symbol(name)) => {
+                self.externals.extend(self.seen.insert(name.clone()).then(|| name.clone()));
+                (name.clone(), 0)
+            }
+            (place, _) => self.name_at(place.unwrap_or_default()),
+        }
+    }
+
+    pub fn name_at(&mut self, (section, offset): (usize, u64)) -> Near {
+        if let Some(name) = self.functions.get(&(section, offset)) {
+            return (name.clone(), 0);
+        }
+        let starts = &self.variables[section];
+        let nth = starts.partition_point(|start| start.0 <= offset) - 1;
+        let (name, distance) = (self.variable_name(section, nth), offset - starts[nth].0);
+        self.wanted.extend(self.seen.insert(name.clone()).then_some((section, nth)));
+        (name, distance as i64)
+    }
+
+    fn variable_name(&self, section: usize, nth: usize) -> String {
+        match self.variables[section][nth] {
+            (start, Some(symbol)) if !self.functions.contains_key(&(section, start)) => {
+                symbol.name.clone()
+            }
+            _ => format!("data {section}.{nth}"),
+        }
+    }
+
+    /// Declares all that was named, and all that those variables point to.
+    pub fn write_ir(&mut self, out: &mut String) {
+        while let Some((section, nth)) = self.wanted.pop() {
+            self.write_variable(out, section, nth);
+        }
+        for name in &self.externals {
+            let (global, symbol) = (ir_name(name), self.symbol(name));
+            let _ = match symbol.map(|it| (it.location, it.size)) {
+                _ if self.called.contains(name) => writeln!(out, "declare void {global}()"),
+                Some((Location::Special(SHN_AMDGPU_LDS), size)) => {
+                    writeln!(out, "{global} = addrspace(3) global [{size} x i8] poison")
+                }
+                Some((Location::Special(SHN_COMMON), size)) => {
+                    writeln!(out, "{global} = addrspace(1) global [{size} x i8] zeroinitializer")
+                }
+                _ => writeln!(out, "{global} = external addrspace(1) global [0 x i8]"),
+            };
+        }
+    }
+
+    fn write_variable(&mut self, out: &mut String, section: usize, nth: usize) {
+        let (filled, starts) = (&self.image.sections[section], &self.variables[section]);
+        let (start, symbol) = starts[nth];
+        let next = starts.get(nth + 1).map_or(filled.size, |next| next.0.min(filled.size));
+        let size = symbol.map(|it| it.size).filter(|&size| size > 0).unwrap_or(u64::MAX);
+        let (start, end) = (start.min(next), next.min(start.saturating_add(size)));
+        let (mut types, mut values, mut done) = (Vec::new(), Vec::new(), start);
+        let bytes = |from: u64, to: u64| {
+            let stored = filled.bytes.get(from as usize..to as usize);
+            let value = stored.map_or("zeroinitializer".into(), |it| format!("c{}", ir_string(it)));
+            (format!("[{} x i8]", to - from), value)
+        };
+        let mut add = |(ty, value): (String, String)| {
+            values.push(format!("{ty} {value}"));
+            types.push(ty);
+        };
+        let mut is_known = true;
+        for one in filled.relocations_in(start..end) {
+            is_known &=
+                one.kind == R_AMDGPU_ABS64 && (done..=end.saturating_sub(8)).contains(&one.address);
+            if is_known {
+                let (name, distance) = self.name_of(&one.target);
+                let (name, offset) = (ir_name(&name), distance.wrapping_add(one.addend));
+                add(bytes(done, one.address));
+                add(("ptr".into(), format!("getelementptr (i8, ptr {name}, i64 {offset})")));
+                done = one.address + 8;
+            }
+        }
+        add(bytes(done.min(end), end));
+        let name = ir_name(&self.variable_name(section, nth));
+        let linkage =
+            if symbol.is_none_or(|it| it.binding == STB_LOCAL) { "internal " } else { "" };
+        let kind =
+            if filled.section.flags & SHF_WRITE == 0 { "(4) constant" } else { "(1) global" };
+        let alignment = 1u64 << (start | filled.alignment.max(1)).trailing_zeros().min(12);
+        let (types, values) = (types.join(", "), values.join(", "));
+        let _ = match is_known {
+            true => writeln!(
+                out,
+                "{name} = {linkage}addrspace{kind} <{{ {types} }}> <{{ {values} }}>, align {alignment}"
+            ),
+            // Only the linker knows its bytes.
+            false => writeln!(out, "{name} = external addrspace{kind} [{} x i8]", end - start),
+        };
+    }
+}
+
+pub(crate) fn ir_name(name: &str) -> String {
+    format!("@{}", ir_string(name.as_bytes()))
+}
+
+fn ir_string(bytes: &[u8]) -> String {
+    let mut text = String::from('"');
+    for &byte in bytes {
+        match byte {
+            b'"' | b'\\' | ..b' ' | 0x7f.. => _ = write!(text, "\\{byte:02X}"),
+            _ => text.push(byte.into()),
+        }
+    }
+    text + "\""
+}

@@ -1,0 +1,102 @@
+//! Decodes the sections of code, and finds where each function starts and ends.
+
+use object::elf::{STB_LOCAL, STT_FUNC, STT_OBJECT};
+use rustc_hash::FxHashSet;
+use wavemir_isa::{Target, Trait, op};
+use wavemir_mc::assemble::Placed;
+use wavemir_mc::elf::{Image, STT_AMDGPU_HSA_KERNEL, Symbol};
+use wavemir_mc::{Decoded, Decoder};
+
+pub(crate) struct Extent<'a> {
+    /// `None` for code that comes before any label.
+    pub symbol: Option<&'a Symbol>,
+    pub section: usize,
+    pub start: u64,
+    pub end: u64,
+}
+
+/// Decodes from each instruction of the text afresh, so that data cannot swallow one.
+pub(crate) fn decode(
+    decoder: &Decoder,
+    section: &[u8],
+    placed: &[&Placed],
+    range: std::ops::Range<u64>,
+) -> Vec<Decoded> {
+    let later = &placed[placed.partition_point(|it| it.offset <= range.start)..];
+    let inside = later.iter().take_while(|it| it.offset < range.end);
+    let cuts = inside.filter(|it| it.is_instruction).map(|it| it.offset);
+    let (mut code, mut start) = (Vec::new(), range.start);
+    for end in cuts.chain([range.end]) {
+        decoder.decode_range(section, start..end, &mut code);
+        start = end;
+    }
+    code
+}
+
+/// Whether it is an instruction, and not one with which alignment fills a gap.
+pub(crate) fn is_work(target: &Target, section: &[u8], piece: &Decoded) -> bool {
+    let fillers = [op::S_NOP, op::S_CODE_END].map(|opcode| target.real_opcode(opcode));
+    piece.inst.as_ref().is_some_and(|inst| !fillers.contains(&Some(inst.opcode())))
+        && section[piece.offset as usize..piece.end() as usize].iter().any(|&byte| byte != 0)
+}
+
+fn ends_path(piece: &Decoded) -> bool {
+    piece.inst.as_ref().is_some_and(|inst| inst.opcode().has(Trait::BARRIER))
+}
+
+/// Drops what only fills the space after the end of the last path.
+pub(crate) fn trim_padding(target: &Target, section: &[u8], code: &mut Vec<Decoded>) {
+    let Some(last) = code.iter().rposition(|piece| is_work(target, section, piece)) else { return };
+    let is_reached = |piece: &Decoded| piece.branch().is_some_and(|it| it.1 == code[last].end());
+    if ends_path(&code[last]) && !code.iter().any(is_reached) {
+        code.truncate(last + 1);
+    }
+}
+
+/// A function starts at a symbol that is declared as one, or has a descriptor. Text that declares
+/// none is cut at the global labels, and at the others that control does not reach from above.
+pub(crate) fn functions<'a>(
+    image: &Image,
+    section: usize,
+    symbols: &[&'a Symbol],
+    has_descriptor: &dyn Fn(&Symbol) -> bool,
+    decode_work: &dyn Fn() -> Vec<Decoded>,
+) -> Vec<Extent<'a>> {
+    let filled = &image.sections[section];
+    if !filled.is_code() {
+        return Vec::new();
+    }
+    let is_declared =
+        |it: &Symbol| matches!(it.kind, STT_FUNC | STT_AMDGPU_HSA_KERNEL) || has_descriptor(it);
+    let mut starts: Vec<&Symbol> = symbols.iter().copied().filter(|it| is_declared(it)).collect();
+    if starts.is_empty() {
+        let entries = entries(&decode_work());
+        let named = symbols.iter().filter(|it| !it.is_optional && it.kind != STT_OBJECT);
+        starts.extend(named.filter(|it| it.binding != STB_LOCAL || entries.contains(&it.address)));
+    }
+    // Of the names for one place, a kernel's counts.
+    starts.sort_by_key(|it| (it.address, !has_descriptor(it)));
+    starts.dedup_by_key(|it| it.address);
+    let size = filled.bytes.len() as u64;
+    let mut extents = vec![Extent { symbol: None, section, start: 0, end: size }];
+    for symbol in starts {
+        extents.last_mut().into_iter().for_each(|last| last.end = symbol.address.min(size));
+        extents.push(Extent { symbol: Some(symbol), section, start: symbol.address, end: size });
+    }
+    extents.retain(|extent| extent.start < extent.end);
+    extents
+}
+
+/// The start, and each place after the end of a path that no branch leads to or past.
+fn entries(code: &[Decoded]) -> FxHashSet<u64> {
+    let (mut entries, mut reach, mut is_open) = (FxHashSet::from_iter([0]), None, false);
+    let end = code.last().map_or(0, Decoded::end);
+    for piece in code {
+        if !is_open && reach < Some(piece.offset) {
+            entries.insert(piece.offset);
+        }
+        reach = reach.max(piece.branch().map(|it| it.1).filter(|&to| to < end));
+        is_open = !ends_path(piece);
+    }
+    entries
+}
