@@ -51,7 +51,8 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    fn plain(original: impl Into<Cow<'a, str>>) -> Self {
+    /// A text that is read as it is.
+    pub fn plain(original: impl Into<Cow<'a, str>>) -> Self {
         let (maps, positions, notes) = (Vec::new(), OnceCell::new(), Vec::new());
         let (original, (is_bare, is_assembly, addresses)) = (original.into(), Default::default());
         Self { original, rewritten: None, maps, positions, is_bare, is_assembly, addresses, notes }

@@ -6,9 +6,10 @@ use wasm_bindgen::prelude::*;
 use wavemir::report::{
     BitLayout, Blamed, Catalog, Cfg, Changes, Choice, Commands, Completions, Encoding,
     FoundAddress, HistoryEntry, Hover, Inspection, LaneCheck, LaunchFile, LineParts, Liveness,
-    MatrixOperand, Place, Problem, Reduction, References, Remark, Report, Wave, WaveBuffer,
+    MatrixOperand, Place, Problem, Reduction, References, Remark, Report, Translation, Wave,
+    WaveBuffer,
 };
-use wavemir::{Goal, Options, WaveInputs};
+use wavemir::{Goal, McOptions, Options, WaveInputs};
 
 type Result<T> = std::result::Result<T, JsError>;
 
@@ -77,6 +78,17 @@ pub fn compare(texts: Vec<String>, options: Option<Ts<Options>>) -> Result<Ts<Re
 #[wasm_bindgen]
 pub fn audit(text: &str, options: Option<Ts<Options>>) -> Result<Ts<Report>> {
     Ok(wavemir::audit(text, &or_default(options)?).into_ts()?)
+}
+
+/// Assembles or disassembles, as `llvm-mc` does.
+#[wasm_bindgen]
+pub fn mc(
+    text: &str,
+    options: Option<Ts<Options>>,
+    what: Option<Ts<McOptions>>,
+) -> Result<Ts<Translation>> {
+    let what = what.map(|what| what.to_rust()).transpose()?.unwrap_or_default();
+    Ok(wavemir::mc(text, &or_default(options)?, &what).into_ts()?)
 }
 
 /// Finds the first step of a log, or between two texts, that breaks the code. `launch` is the text

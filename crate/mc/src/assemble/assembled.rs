@@ -25,6 +25,8 @@ pub struct Placed {
     pub span: Range<usize>,
     /// `false` for data such as `.long` and `.fill`, and for bytes that do not decode.
     pub is_instruction: bool,
+    /// What a listing says, which is not where it lies if lines were added or taken out.
+    pub address: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

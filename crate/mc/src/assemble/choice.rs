@@ -52,13 +52,11 @@ fn opening_comments(text: &str) -> &str {
     &text[..text.split_inclusive('\n').take_while(is_comment).map(str::len).sum()]
 }
 
-fn stated_wave_size(text: &str, head: &str) -> Option<Feature> {
+fn stated_wave_size(text: &str, head: &str, os: Option<Os>) -> Option<Feature> {
     let is_32 = |key, value| word_after(text, key).map(|word| word == value);
+    // PAL's metadata has a size for each stage, whatever the code is for.
     let is_wave32 = is_32(".amdhsa_wavefront_size32", "1")
-        .or_else(|| {
-            is_32(".wavefront_size:", "32")
-                .map(|it| it || is_32(".wavefront_size:", "0x20") == Some(true))
-        })
+        .or_else(|| is_32(".wavefront_size:", "32").filter(|_| os == Some(Os::AmdHsa)))
         .or_else(|| is_32("enable_wavefront_size32", "1"));
     let hinted = || {
         let is_hinted = |size: &Feature| {
@@ -88,7 +86,7 @@ impl Options {
         ];
         all.os = all.os.or_else(|| Some(signs.iter().find(|it| text.contains(it.0))?.1));
         if all.leaves_wave_size_open() {
-            all.features.extend(stated_wave_size(text, head).map(|size| (size, true)));
+            all.features.extend(stated_wave_size(text, head, all.os).map(|size| (size, true)));
         }
         all
     }

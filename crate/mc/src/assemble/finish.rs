@@ -172,6 +172,8 @@ fn symbol(symbols: &Table, id: usize, entry: &Entry) -> Option<Symbol> {
         entry.binding.is_some() || entry.kind != STT_NOTYPE || entry.visibility != STV_DEFAULT;
     let mut is_optional =
         entry.name.starts_with(".L") && entry.binding.is_none_or(|it| it == STB_LOCAL);
+    is_optional |= entry.binding.is_none()
+        && matches!(entry.meaning, Meaning::Common { section: SHN_AMDGPU_LDS, .. });
     let (location, address, binding) = match (&entry.meaning, symbols.value_of(id, 0)) {
         (Meaning::Undefined, _) if !entry.is_used && !is_declared => return None,
         (Meaning::Undefined, _) => (Location::Special(SHN_UNDEF), 0, STB_GLOBAL),

@@ -4,6 +4,7 @@
 //! that is not is filled in at the end.
 
 mod assembled;
+mod bytes;
 mod choice;
 mod data;
 mod declarations;
@@ -11,6 +12,7 @@ mod file;
 mod finish;
 mod instruction;
 mod kernel;
+mod listing;
 mod macros;
 mod notes;
 mod sections;
@@ -21,5 +23,7 @@ mod walk;
 mod yaml;
 
 pub use assembled::{Assembled, Options, Placed, Problem};
+pub use bytes::disassemble_list;
 pub use file::{assemble, assemble_as, reprint};
 pub use finish::FAULTY_BRANCH_OFFSET;
+pub use listing::{is_listing, read_listing};

@@ -7,11 +7,11 @@ use super::statements::Statements;
 use super::yaml;
 use crate::document::Node;
 use crate::elf::{NT_AMD_HSA_ISA_NAME, NT_AMD_PAL_METADATA, NT_AMDGPU_METADATA, Section};
-use crate::identity::NEWEST_VERSION;
+use crate::identity::{NEWEST_VERSION, Setting};
 use crate::lexer::{SyntaxError, Tokens};
 use object::elf::{SHF_ALLOC, SHF_MERGE, SHF_STRINGS, SHT_NOTE, SHT_PROGBITS};
 use std::collections::BTreeMap;
-use wavemir_isa::{Os, Target};
+use wavemir_isa::{Os, Target, feature};
 
 const KERNEL_KEYS: &str = ".name .symbol .kernarg_segment_size .group_segment_fixed_size \
     .private_segment_fixed_size .kernarg_segment_align .wavefront_size .sgpr_count .vgpr_count \
@@ -45,9 +45,12 @@ fn target(state: &mut State, name: &str, tokens: &mut Tokens) -> Outcome {
     };
     let target = &state.encoder.target;
     let named = Target::new(id.gpu, Os::of_triple(id.triple), &[]);
-    // llc labels code for no GPU in particular as that for the first of its generation.
     let is_same_gpu = named.chip().is_some_and(|chip| chip.name == state.identity.gpu);
-    let agrees = |&(feature, is_on): &(_, bool)| target.choice(feature) == Some(is_on);
+    let agrees = |&(feature, is_on): &(_, bool)| {
+        let own =
+            if feature == feature::XNACK { state.identity.xnack } else { state.identity.sram_ecc };
+        own == if is_on { Setting::On } else { Setting::Off }
+    };
     if !is_same_gpu || named.os() != target.os() || !id.features.iter().all(agrees) {
         return Err(SyntaxError::new(
             span,

@@ -212,7 +212,14 @@ impl State {
         let filled = &self.sections[section];
         if filled.section.flags & SHF_EXECINSTR != 0 && filled.size > offset {
             let (size, span) = (filled.size - offset, self.in_text(span));
-            self.instructions.push(Placed { section, offset, size, span, is_instruction });
+            self.instructions.push(Placed {
+                section,
+                offset,
+                size,
+                span,
+                is_instruction,
+                address: None,
+            });
         }
     }
 

@@ -63,6 +63,14 @@ pub struct Image {
     pub has_addends: bool,
 }
 
+impl Symbol {
+    /// Of no kind and no size, at address 0.
+    pub fn new(name: String, binding: u8, location: Location) -> Self {
+        let (kind, visibility) = (STT_NOTYPE, STV_DEFAULT);
+        Self { name, kind, binding, visibility, is_optional: false, location, address: 0, size: 0 }
+    }
+}
+
 impl Filled {
     pub fn new(section: Section, size: u64) -> Self {
         let bytes = match section.kind {

@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 
 use super::audit::AuditArgs;
 use super::blame::BlameArgs;
 use super::explain::DiffArgs;
-use super::flags::{PassArgs, TargetArgs};
+use super::flags::{FileType, PassArgs, TargetArgs};
+use super::mc::McArgs;
 use super::reduce::ReduceArgs;
 use super::run::RunArgs;
 
@@ -89,13 +90,7 @@ pub enum Command {
     Blame(BlameArgs),
     Diff(DiffArgs),
     Reduce(ReduceArgs),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum FileType {
-    Asm,
-    Obj,
-    Null,
+    Mc(McArgs),
 }
 
 impl Args {

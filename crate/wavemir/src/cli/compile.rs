@@ -7,7 +7,8 @@ use wavemir_mir::print::{self, Spans};
 use wavemir_mir::{Diagnostic, Function, Module};
 use wavemir_passes::Pass;
 
-use super::args::{Args, FileType};
+use super::args::Args;
+use super::flags::FileType;
 use super::flags::TargetArgs;
 use super::render::{Reporter, log};
 use super::stopwatch::Stopwatch;

@@ -9,6 +9,13 @@ use super::pass_flags::PassFlags;
 use crate::Options;
 use crate::plan::{self, Plan, Point};
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum FileType {
+    Asm,
+    Obj,
+    Null,
+}
+
 #[derive(clap::Args)]
 pub struct TargetArgs {
     /// The target triple, such as amdgcn-amd-amdhsa

@@ -8,6 +8,7 @@ mod compile;
 mod explain;
 mod files;
 mod flags;
+mod mc;
 mod pass_flags;
 mod reduce;
 mod render;
@@ -40,6 +41,7 @@ pub fn main() -> ExitCode {
         Some(Command::Audit(args)) => audit::run(args, &mut reporter),
         Some(Command::Blame(args)) => blame::run(args, &mut reporter),
         Some(Command::Diff(args)) => explain::diff(args, &mut reporter),
+        Some(Command::Mc(args)) => mc::run(args, &mut reporter),
         Some(Command::Reduce(args)) => reduce::run(args, &mut reporter),
         Some(Command::Run(args)) => run::run(args, &mut reporter),
         None if args.list_passes => list_passes(),

@@ -34,6 +34,17 @@ data! {
         pub output: Option<String>,
     }
 
+    /// What the assembler or the disassembler made of a text.
+    pub struct Translation {
+        /// As `llvm-mc` prints it. Empty if an object was asked for.
+        pub text: String,
+        /// The ELF file, if one was asked for and there is no error.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub object: Option<Vec<u8>>,
+        /// The first thousand.
+        pub problems: Vec<Problem>,
+    }
+
     /// What happened to one function.
     pub struct Timeline {
         pub function: String,
