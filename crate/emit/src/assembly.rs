@@ -8,22 +8,43 @@ use crate::summary::Summary;
 use crate::variables::{Alias, Home, Name, Variable};
 use rustc_hash::FxHashSet;
 use std::fmt::{Result, Write};
+use std::ops::Range;
 use wavemir_isa::{Os, feature, op};
 use wavemir_mc::elf::Section;
-use wavemir_mc::quoted;
+use wavemir_mc::{Encoder, quoted};
 use wavemir_mir::ir::{Linkage, Visibility};
 use wavemir_mir::{BlockId, Inst, InstId, TargetFlag};
 
 pub(crate) fn write(program: &Program<'_>, show_encoding: bool) -> String {
-    let mut writer = Writer {
-        out: String::new(),
-        show_encoding,
-        switches: switches(&program.sections.list),
-        section: None,
-    };
+    let mut writer = Writer { show_encoding, ..Writer::new(program) };
     // Writing to a string cannot fail.
     let _ = writer.program(program);
     writer.out
+}
+
+/// Text for our own assembler.
+#[derive(Default)]
+pub(crate) struct Source {
+    pub text: String,
+    /// Where each function starts, since wave sizes may differ.
+    pub encoders: Vec<(usize, Encoder)>,
+    /// In order, for the instructions that the assembler may refuse.
+    pub origins: Vec<Origin>,
+}
+
+pub(crate) struct Origin {
+    pub span: Range<usize>,
+    pub function: usize,
+    pub inst: InstId,
+}
+
+pub(crate) fn for_assembler(program: &Program<'_>) -> Source {
+    let mut writer = Writer { source: Some(Source::default()), ..Writer::new(program) };
+    if program.identity.os() != Os::AmdHsa {
+        writer.out += &format!("\t.amd_amdgpu_isa \"{}\"\n", program.identity.target_id());
+    }
+    let _ = writer.program(program);
+    Source { text: writer.out, ..writer.source.unwrap_or_default() }
 }
 
 fn holds_far_offset(inst: &Inst) -> bool {
@@ -51,9 +72,16 @@ struct Writer {
     switches: Vec<String>,
     /// The one that is being filled.
     section: Option<usize>,
+    /// `Some` if the text is for our own assembler.
+    source: Option<Source>,
 }
 
 impl Writer {
+    fn new(program: &Program<'_>) -> Self {
+        let switches = switches(&program.sections.list);
+        Self { out: String::new(), show_encoding: false, switches, section: None, source: None }
+    }
+
     fn program(&mut self, program: &Program<'_>) -> Result {
         let identity = &program.identity;
         if identity.os() == Os::AmdHsa {
@@ -120,6 +148,9 @@ impl Writer {
     fn routine(&mut self, routine: &Routine<'_>) -> Result {
         let (layout, name) = (&routine.layout, quoted(&routine.name.text));
         let number = layout.lowering.number;
+        if let Some(source) = &mut self.source {
+            source.encoders.push((self.out.len(), *layout.lowering.encoder));
+        }
         self.enter(routine.section)?;
         self.linkage(&routine.name)?;
         writeln!(self.out, "\t.p2align\t{}\n\t.type\t{name},@function", routine.alignment.ilog2())?;
@@ -207,7 +238,12 @@ impl Writer {
 
     fn inst(&mut self, layout: &Layout<'_>, placed: &Placed) -> Result {
         let (function, encoder) = (layout.lowering.function, layout.lowering.encoder);
+        let start = self.out.len();
         match &placed.lowered {
+            // llc emits some combinations of operands that no assembler takes.
+            Some(Lowered::Code(_, None)) if self.source.is_some() => {
+                self.data(layout.bytes_of(placed))?
+            }
             Some(Lowered::Code(real, _)) => {
                 let bytes = self.show_encoding.then(|| encoder.bytes(real));
                 encoder.write_line(&mut self.out, real, bytes.as_deref());
@@ -217,6 +253,13 @@ impl Writer {
                 writeln!(self.out, "\t;;#ASMSTART\n\t{text}\n\t;;#ASMEND")?
             }
             _ => {}
+        }
+        if let Some(source) = &mut self.source {
+            source.origins.push(Origin {
+                span: start..self.out.len(),
+                function: layout.lowering.number,
+                inst: placed.id,
+            });
         }
         let inst = &function[placed.id];
         let is_far = |next: InstId| holds_far_offset(&function[next]);

@@ -4,6 +4,7 @@ use crate::program::{Program, TEXT};
 use crate::routine::Routine;
 use crate::variables::{Home, Name, Variable};
 use object::elf::*;
+use std::cell::OnceCell;
 use wavemir_isa::Os;
 use wavemir_mc::descriptor::ENTRY_OFFSET;
 use wavemir_mc::elf::*;
@@ -30,7 +31,6 @@ pub(crate) fn image_of(program: &Program<'_>) -> Image {
         image.symbols.push(symbol(&name, STT_NOTYPE, location));
     }
     add_notes(&mut image, program);
-    add_unwind_table(&mut image, program);
     image
 }
 
@@ -114,14 +114,21 @@ fn add_notes(image: &mut Image, program: &Program<'_>) {
 }
 
 /// As llc's, it gives each function's extent and no rule for finding its caller.
-fn add_unwind_table(image: &mut Image, program: &Program<'_>) {
+pub(crate) fn add_unwind_table(image: &mut Image, program: &Program<'_>) {
     let mut table = Filled::new(Section::new(".eh_frame", SHT_PROGBITS, SHF_ALLOC), 0);
     table.push(COMMON_UNWIND_ENTRY);
+    let places = OnceCell::new();
     for routine in program.routines.iter().filter(|routine| routine.has_unwind_table()) {
-        let (start, target) = (table.size, Target::Section(routine.section));
-        let (kind, addend) = (R_AMDGPU_REL32, routine.address as i64);
+        let place = places.get_or_init(|| image.places()).get(&routine.name.text);
+        let Some(&Symbol { location: Location::Section(section), address, size, .. }) =
+            place.map(|&place| &image.symbols[place])
+        else {
+            continue;
+        };
+        let (start, target) = (table.size, Target::Section(section));
+        let (kind, addend) = (R_AMDGPU_REL32, address as i64);
         table.relocations.push(Relocation { address: start + 8, target, kind, addend });
-        table.push_words(&[16, start as u32 + 4, 0, routine.size() as u32, 0]);
+        table.push_words(&[16, start as u32 + 4, 0, size as u32, 0]);
     }
     // The last entry is padded to the size of a pointer.
     if !table.size.is_multiple_of(8) {

@@ -1,17 +1,17 @@
 //! Gives each instruction of a function its address and its final bytes.
 
+use crate::inline::Piece;
 use crate::lower::{Lowered, Lowering, Reference};
 use wavemir_isa::{OpcodeMap, feature, op};
 use wavemir_mc::assemble::FAULTY_BRANCH_OFFSET;
 use wavemir_mc::elf::relocation_kind;
 use wavemir_mc::{self as mc, Encoder, NOP, SymbolRef};
 use wavemir_mir::{BlockId, Code, Diagnostic, Function, InstId};
-use wavemir_target::inline_asm;
 
 /// A page. Beyond this, padding would only be a way to exhaust memory.
 pub(crate) const MAX_ALIGNMENT: u64 = 4096;
-/// `.space` is honoured only this far into a section.
-const MAX_BLANK_CODE: u64 = 64 << 20;
+/// Inline assembly is laid out only this far into a section.
+const MAX_INLINE_CODE: u64 = 64 << 20;
 
 pub(crate) struct Placed {
     pub id: InstId,
@@ -46,6 +46,8 @@ pub(crate) struct Layout<'a> {
     pub problems: Vec<Diagnostic>,
     /// What stands in the way of bytes alone.
     pub object_problems: Vec<Diagnostic>,
+    /// Whether it has inline assembly whose bytes depend on the rest of the module.
+    pub needs_assembler: bool,
 }
 
 pub(crate) fn block_alignment(function: &Function, block: BlockId) -> u64 {
@@ -56,14 +58,22 @@ impl<'a> Layout<'a> {
     /// Places the function at the first suitable address from `free`.
     pub fn new(encoder: &'a Encoder, function: &'a Function, number: usize, free: u64) -> Self {
         let lowering = Lowering { encoder, function, number };
-        let (mut problems, mut blank_budget) = (Vec::new(), MAX_BLANK_CODE.saturating_sub(free));
+        let (mut problems, mut room) = (Vec::new(), MAX_INLINE_CODE.saturating_sub(free));
+        let (mut pieces, mut needs_assembler) = (Vec::new(), false);
         let insts = function.all_insts().map(|id| {
             let lowered = lowering.lower(id).map_err(|problem| problems.push(problem)).ok();
             let size = match &lowered {
                 Some(Lowered::Code(real, _)) => encoder.size(real) as u64,
                 Some(Lowered::InlineAsm(text)) => {
-                    let size = blank_size(text).filter(|&size| size <= blank_budget).unwrap_or(0);
-                    blank_budget -= size;
+                    let mut piece = Piece::of(text, encoder, room);
+                    let left = room.checked_sub(piece.bytes.len() as u64);
+                    if left.is_none() {
+                        piece = Piece::default();
+                    }
+                    room = left.unwrap_or(0);
+                    needs_assembler |= !piece.stands_alone;
+                    let size = piece.bytes.len() as u64;
+                    pieces.push(piece);
                     size
                 }
                 _ => 0,
@@ -86,12 +96,13 @@ impl<'a> Layout<'a> {
             relocations: Vec::new(),
             problems,
             object_problems: Vec::new(),
+            needs_assembler,
         };
         layout.place();
         while encoder.target.has(feature::OFFSET_3F_BUG) && layout.pad_faulty_branches() {
             layout.place();
         }
-        layout.emit();
+        layout.emit(&pieces);
         layout
     }
 
@@ -137,7 +148,7 @@ impl<'a> Layout<'a> {
         changed
     }
 
-    fn emit(&mut self) {
+    fn emit(&mut self, pieces: &[Piece]) {
         let function = self.lowering.function;
         let last_block = function.last_block().map(|block| self.block_addresses[block.index()]);
         let end = self
@@ -148,6 +159,7 @@ impl<'a> Layout<'a> {
             .unwrap_or(self.start);
         self.bytes = NOP.repeat((end - self.start) as usize / 4);
         let (insts, mut program_counter) = (std::mem::take(&mut self.insts), 0);
+        let mut pieces = pieces.iter();
         for placed in &insts {
             if placed.reads_counter {
                 program_counter = placed.address + placed.size;
@@ -160,18 +172,8 @@ impl<'a> Layout<'a> {
                         self.resolve(placed, real, reference, program_counter);
                     }
                 }
-                Some(Lowered::InlineAsm(text)) if blank_size(text) == Some(placed.size) => {
-                    self.write(placed.address, &vec![0; placed.size as usize]);
-                }
                 Some(Lowered::InlineAsm(_)) => {
-                    let problem = Diagnostic::error(
-                        Code::InlineAsm,
-                        placed.id,
-                        "inline assembly cannot be turned into bytes",
-                    );
-                    self.object_problems.push(
-                        problem.with_help("use `-filetype=asm`, and give the text to `llvm-mc`"),
-                    );
+                    self.write(placed.address, pieces.next().map_or(&[], |piece| &piece.bytes));
                 }
                 _ => {}
             }
@@ -241,12 +243,6 @@ impl<'a> Layout<'a> {
             }
         }
     }
-}
-
-/// The size of inline assembly that has nothing but comments and whole words of `.space`.
-fn blank_size(text: &str) -> Option<u64> {
-    let sizes = inline_asm::statements(text).map(|line| inline_asm::space(line).map(u64::from));
-    sizes.sum::<Option<u64>>().filter(|size| size.is_multiple_of(4))
 }
 
 /// A branch counts from the word after it.

@@ -7,12 +7,14 @@ mod assembly;
 mod descriptor;
 mod identity;
 mod image;
+mod inline;
 mod kernarg;
 mod layout;
 mod listing;
 mod lower;
 mod mesa;
 mod metadata;
+mod object;
 mod occupancy;
 mod pal;
 mod preload;
@@ -42,7 +44,5 @@ pub fn assembly(functions: &[Function], show_encoding: bool) -> Result<String, V
 
 /// A relocatable ELF file.
 pub fn object(functions: &[Function]) -> Result<Vec<u8>, Vec<Problem>> {
-    with_program(functions, Output::Bytes, &|program| {
-        wavemir_mc::elf::write(image::image_of(program))
-    })
+    with_program(functions, Output::Bytes, &object::write)?
 }

@@ -8,7 +8,12 @@ use wavemir_mir::{Diagnostic, Function, InstId};
 #[derive(Clone, Debug)]
 pub enum Emitted {
     Code(Encoded),
-    /// It takes no space, as `IMPLICIT_DEF`, or it is inline assembly. The text may be empty.
+    /// Inline assembly, with its operands filled in. Fields that the linker fills are 0.
+    Inline {
+        text: String,
+        bytes: Vec<u8>,
+    },
+    /// It takes no space, as `IMPLICIT_DEF`, or it is inline assembly that gives no bytes by itself. The text may be empty.
     Text(String),
     /// A pseudo that is not expanded yet, or an instruction that this GPU cannot encode.
     Missing(Diagnostic),
@@ -43,6 +48,7 @@ fn emitted(encoder: &Encoder, lowered: &Lowered, bytes: &[u8]) -> Emitted {
         }
         Lowered::Comment(text) if text.is_empty() => Emitted::Text(String::new()),
         Lowered::Comment(text) => Emitted::Text(format!("; {text}")),
-        Lowered::InlineAsm(text) => Emitted::Text(text.clone()),
+        Lowered::InlineAsm(text) if bytes.is_empty() => Emitted::Text(text.clone()),
+        Lowered::InlineAsm(text) => Emitted::Inline { text: text.clone(), bytes: bytes.into() },
     }
 }

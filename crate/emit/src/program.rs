@@ -12,7 +12,6 @@ use wavemir_mc::elf::{Content, Section, Sections};
 use wavemir_mc::{Encoder, Identity, Node};
 use wavemir_mir::ir::{IrModule, Linkage, Visibility};
 use wavemir_mir::{Code, Diagnostic, Function, Place, address_space};
-use wavemir_target::inline_asm;
 
 /// The place of `.text` among the sections.
 pub(crate) const TEXT: usize = 0;
@@ -162,10 +161,6 @@ impl<'a> Program<'a> {
 
     /// What only an object file cannot hold.
     fn check_bytes(&self) -> Result<(), Diagnostic> {
-        if inline_asm::statements(&self.ir.assembly).next().is_some() {
-            let problem = of_module(Code::InlineAsm, "`module asm` cannot be turned into bytes");
-            return Err(problem.with_help("use `-filetype=asm`, and give the text to `llvm-mc`"));
-        }
         if self.sections.stored_size() > MAX_STORED_BYTES {
             let message = format!("the object would pass {} MiB", MAX_STORED_BYTES >> 20);
             return Err(of_module(Code::InitialValue, message));

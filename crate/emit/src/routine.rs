@@ -3,6 +3,7 @@
 use crate::descriptor::Descriptor;
 use crate::kernarg::Segment;
 use crate::layout::{Layout, MAX_ALIGNMENT};
+use crate::lower::Lowered;
 use crate::sections::section_of;
 use crate::settings::{Settings, is_started_outside};
 use crate::variables::{Alias, Name};
@@ -69,7 +70,10 @@ impl<'a> Routine<'a> {
         let mut kernel = None;
         if is_kernel && identity.os() == Os::AmdHsa {
             let (segment, version) = (Segment::of(function)?, identity.version);
-            let code_size = layout.insts.iter().map(|placed| placed.size).sum();
+            // As in llc, inline assembly is not counted for prefetching.
+            let own =
+                layout.insts.iter().filter(|it| matches!(it.lowered, Some(Lowered::Code(..))));
+            let code_size = own.map(|placed| placed.size).sum();
             let section = sections.add(Section::usual(Content::ReadOnly));
             kernel = Some(HsaKernel {
                 descriptor: Descriptor::new(&settings, &segment, version, code_size),

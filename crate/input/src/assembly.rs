@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use wavemir_isa::{Gpu, Os};
-use wavemir_mc::assemble::{Assembled, Options, assemble};
+use wavemir_mc::assemble::{Assembled, Options, assemble, is_listing, read_listing};
 use wavemir_mc::{Selection, disassemble, elf, stated_address};
 use wavemir_mir::parse::{MAX_ERRORS, Parsed, TargetChoice};
 use wavemir_mir::{Code, Diagnostic, Module, Place, Severity, Span};
@@ -65,7 +65,8 @@ pub fn read(
         }
         _ => {}
     }
-    let assembled = assemble(text, &options);
+    let assembled =
+        if is_listing(text) { read_listing(text, &options) } else { assemble(text, &options) };
     let module = Module { ir: Default::default(), functions: Vec::new() };
     let mut parsed = Parsed { module, diagnostics: problems(&assembled) };
     if !parsed.has_errors() {
@@ -103,8 +104,11 @@ fn problems(assembled: &Assembled) -> Vec<Diagnostic> {
 
 /// An address in a comment stays that of its instruction when lines are added or removed.
 fn addresses(text: &str, assembled: &Assembled) -> Vec<Addressed> {
-    let mut stated: Vec<_> =
-        assembled.instructions.iter().map(|it| stated_address(&text[it.span.end..])).collect();
+    let mut stated: Vec<_> = assembled
+        .instructions
+        .iter()
+        .map(|it| it.address.or_else(|| stated_address(&text[it.span.end..])))
+        .collect();
     if stated.iter().all(Option::is_none) {
         let sections = &assembled.image.sections;
         stated = assembled

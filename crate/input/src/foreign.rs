@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use wavemir_mc::assemble::is_listing;
 use wavemir_mir::Code;
 use wavemir_mir::line::{self, offset_in};
 
@@ -84,7 +85,9 @@ pub fn is_assembly(text: &str) -> bool {
             || is_source_code(line)
     };
     let lines = || text.lines().map(str::trim_start);
-    !lines().any(is_other) && !text.contains('\0') && lines().any(is_statement)
+    !lines().any(is_other)
+        && !text.contains('\0')
+        && (lines().any(is_statement) || is_listing(text))
 }
 
 fn is_old_syntax(line: &str) -> bool {

@@ -41,14 +41,14 @@ impl Encoder {
 
     /// As LLVM prints it. `bytes` are shown with `A` for each that a fixup fills.
     pub fn write_line(&self, out: &mut String, inst: &Inst, bytes: Option<&[u8]>) {
-        const TAB_WIDTH: usize = 8;
         const DIGITS: &[u8; 16] = b"0123456789abcdef";
         const BLANKS: &str = "                                        ";
         out.push('\t');
         let start = out.len();
         self.write_text(out, inst);
         let Some(bytes) = bytes else { return out.push('\n') };
-        let column = TAB_WIDTH + out.len() - start;
+        // LLVM does not count the tab.
+        let column = out.len() - start;
         *out += &BLANKS[..COMMENT_COLUMN.saturating_sub(column).max(1)];
         *out += "; encoding: [";
         let gap = self.gap(inst);

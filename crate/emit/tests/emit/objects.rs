@@ -162,7 +162,7 @@ fn what_is_not_understood_is_refused_by_name() {
         ("@v = global [4 x int] undef", "ir-syntax: `@v`, on line 2 of the IR module, cannot"),
         (&deep, "ir-syntax: `@v`"),
         (&"!0 = !DIFile(\n".repeat(99), "ir-syntax: line 51 of the IR module cannot be read"),
-        ("module asm \"s_nop 0\"", "inline-asm:"),
+        ("module asm \"s_nope 0\"", "inline-asm: `s_nope 0` does not assemble"),
     ] {
         let error = with_variables(ir).unwrap_err();
         assert!(error.starts_with(start), "{error}");

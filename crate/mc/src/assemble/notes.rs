@@ -138,7 +138,9 @@ pub(super) fn metadata(
         _ => check_keys(&root).map_err(|message| SyntaxError::new(tokens.span_from(0), message))?,
     }
     add_note(state, b"AMDGPU\0", NT_AMDGPU_METADATA, &root.message_pack());
-    state.say(format_args!("\t{name}\n{text}\t.end_{}\n", &name[1..]));
+    // llvm-mc leaves a blank line before PAL's block, and after the other.
+    let (before, after) = if state.identity.os() == Os::AmdPal { ("\n", "") } else { ("", "\n") };
+    state.say(format_args!("{before}\t{name}\n{text}\t.end_{}{after}", &name[1..]));
     Ok(())
 }
 

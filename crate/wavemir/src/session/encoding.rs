@@ -2,12 +2,15 @@
 
 use wavemir_emit::{Emitted, Row, Summary};
 use wavemir_isa::{Gpu, Target, feature};
-use wavemir_mc::{Encoded, Encoder, FAMILIES, Field};
+use wavemir_mc::{Decoder, Encoded, Encoder, FAMILIES, Field};
 use wavemir_mir::Code;
 
 use super::{Session, Subject};
 use crate::Error;
 use crate::report::{BitField, BitLayout, EncodedRow, Encoding, Figure};
+
+/// Of one piece of inline assembly.
+const MOST_BYTES_SHOWN: usize = 64;
 
 fn encoder(target: &Target) -> Result<Encoder, Error> {
     Encoder::new(target)
@@ -63,7 +66,7 @@ impl Session {
                 text: lines[line as usize].trim().to_owned(),
                 ..blank
             };
-            is_final &= matches!(&emitted, Emitted::Text(_))
+            is_final &= matches!(&emitted, Emitted::Text(_) | Emitted::Inline { .. })
                 || matches!(&emitted, Emitted::Code(code) if code.is_final);
             rows.push(match emitted {
                 Emitted::Code(code) if code.is_final => EncodedRow {
@@ -76,6 +79,16 @@ impl Session {
                 Emitted::Code(code) => {
                     EncodedRow { size: code.bytes.len() as u32, format: code.format, ..row }
                 }
+                Emitted::Inline { text, bytes } => EncodedRow {
+                    bytes: match bytes.get(..MOST_BYTES_SHOWN).filter(|shown| *shown != bytes) {
+                        Some(shown) => hexadecimal(shown) + " …",
+                        None => hexadecimal(&bytes),
+                    },
+                    size: bytes.len() as u32,
+                    text: text.lines().map(str::trim).collect::<Vec<_>>().join("; "),
+                    format: "inline".to_owned(),
+                    ..row
+                },
                 Emitted::Text(_) => row,
                 Emitted::Missing(why) if why.code == Code::UnexpandedPseudo => {
                     EncodedRow { format: "pseudo".to_owned(), ..row }
@@ -110,6 +123,13 @@ impl Session {
             .ok_or_else(|| Error::new("that line is not an instruction"))?;
         let code = match row.emitted {
             Emitted::Code(code) => code,
+            Emitted::Inline { text, bytes } => {
+                let only = Decoder::new(encoder).decode(&bytes).filter(|it| it.1 == bytes.len());
+                let code = only.map(|(inst, _)| encoder.encoded(inst, bytes.into(), true));
+                return Ok(vec![
+                    code.map_or(without_bits(&own, text), |code| layout(&encoder, &own, code)),
+                ]);
+            }
             Emitted::Text(text) if text.is_empty() => {
                 return Ok(vec![without_bits(&own, "It emits no code.".to_owned())]);
             }
