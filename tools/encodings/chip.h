@@ -74,8 +74,8 @@ struct Chip {
     return StringRef(Text).trim().str();
   }
 
-  // The text of the one instruction that the bytes are. LLVM decodes nothing before gfx8.
-  std::optional<std::string> decode(const Bytes &Code) {
+  // The opcode and the text of the one instruction that the bytes are. LLVM decodes nothing before gfx8.
+  std::optional<std::pair<unsigned, std::string>> decode(const Bytes &Code) {
     if (!Decoder && STI.checkFeatures("+gfx8-insts")) {
       LLVMInitializeAMDGPUDisassembler();
       Decoder.reset(C.T->createMCDisassembler(STI, Ctx));
@@ -85,7 +85,7 @@ struct Chip {
     ArrayRef<uint8_t> Input = arrayRefFromStringRef(StringRef(Code.data(), Code.size()));
     if (!Decoder || Decoder->getInstruction(Inst, Size, Input, 0, nulls()) != MCDisassembler::Success || Size != Code.size())
       return std::nullopt;
-    return print(Inst);
+    return std::pair(Inst.getOpcode(), print(Inst));
   }
 
   MCRegister sgpr(unsigned Number) const {

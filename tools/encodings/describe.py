@@ -2,10 +2,12 @@
 
 import json
 import re
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import llvm_probe
-from formats import FORMATS, Field, format_of
+from formats import FORMATS, Field, Format, format_of
 from opcodes import operand_labels
 from tables import Facts, grouped, row, runs, save, spell_run, unique
 
@@ -40,6 +42,20 @@ def mnemonic(opcode: Facts) -> str:
     return str(opcode["syntax"][0]).split(" ")[0]
 
 
+def without_suffix(name: str) -> str:
+    return re.sub(r"(_e32|_e64)?(_dpp|_sdwa)?$", "", name)
+
+
+def opcode_bits(opcode: Facts) -> tuple[Format, int, int]:
+    """Its format, its fixed bits without the opcode number, and that number."""
+    fixed, number = int.from_bytes(bytes.fromhex(opcode["fixed"]), "little"), 0
+    form = format_of(opcode["generation"], fixed)
+    for field in reversed(form.number):
+        number = number << field.length | (fixed & field.mask) >> field.low
+        fixed &= ~field.mask
+    return form, fixed, number
+
+
 def accept_twins(opcodes: list[Facts]) -> None:
     """A compiler-only opcode exists where it is lowered to, if its mnemonic does."""
     by_mnemonic: dict[str, int] = {}
@@ -49,6 +65,31 @@ def accept_twins(opcodes: list[Facts]) -> None:
         if not it["known"]:
             gpus = by_mnemonic[mnemonic(it)] & int(it["lowered"], 2)
             it["accepted"] = f"{gpus:0{len(it['lowered'])}b}"
+
+
+def keep_to_formats(opcodes: list[Facts], gpus: "Gpus") -> None:
+    """LLVM's assembler takes some opcodes on generations that lack their format."""
+    generations = [Gpus.age(name)[0] for _, name, _ in gpus.probed]
+    for it in opcodes:
+        own = opcode_bits(it)[0].generations
+        digits = zip(it["accepted"], generations, strict=True)
+        it["accepted"] = "".join(digit if generation in own else "0" for digit, generation in digits)
+
+
+def drop_strays(opcodes: list[Facts]) -> None:
+    """LLVM's assembler also takes a few on GPUs where llc gives that instruction another number."""
+    namesakes: dict[tuple[str, str, str], list[tuple[int, Facts]]] = {}
+    for it in opcodes:
+        form, _, number = opcode_bits(it)
+        key = (without_suffix(mnemonic(it)), form.key, str(len(it["fixed"])))
+        namesakes.setdefault(key, []).append((number, it))
+    for alike in namesakes.values():
+        emitted: dict[int, int] = {}
+        for number, it in alike:
+            emitted[number] = emitted.get(number, 0) | int(it["lowered"], 2)
+        for number, it in alike:
+            strays = reduce(or_, emitted.values()) & ~emitted[number] if emitted[number] else 0
+            it["accepted"] = f"{int(it['accepted'], 2) & ~strays:0{len(it['lowered'])}b}"
 
 
 def only_modes(opcode: Facts) -> list[str]:
@@ -92,18 +133,13 @@ class Gpus:
 
 def spell_bits(opcode: Facts, operands: list[str]) -> tuple[str, int]:
     """The layout without the opcode number, so that opcodes share it, and that number."""
-    raw = bytes.fromhex(opcode["fixed"])
-    fixed, number = int.from_bytes(raw, "little"), 0
-    form = format_of(opcode["generation"], fixed)
-    for field in reversed(form.number):
-        number = number << field.length | (fixed & field.mask) >> field.low
-        fixed &= ~field.mask
+    form, fixed, number = opcode_bits(opcode)
     places = (
         f"{'~' * inverted}{operands[operand]}{bit_range(low, length)}@{at}"
         for operand, at, low, length, inverted in opcode["runs"]
     )
     ignored = int.from_bytes(bytes.fromhex(opcode["ignored"]), "little")
-    bits = row(bytes=len(raw), fixed=hex(fixed), ignored=hex(ignored) if ignored else "")
+    bits = row(bytes=len(opcode["fixed"]) // 2, fixed=hex(fixed), ignored=hex(ignored) if ignored else "")
     return row(form.key, bits, *places), number
 
 
@@ -175,13 +211,15 @@ def write(probed: str) -> None:
     gpus = Gpus(head["gpus"])
     save("encoding/gpus", "The GPUs that are encoded for, with their numbers in ELF.", gpus.rows())
     accept_twins(opcodes)
+    keep_to_formats(opcodes, gpus)
+    drop_strays(opcodes)
     write_opcodes(opcodes, gpus)
     write_formats()
 
     named = ((key.split(" ", 2), gpus.spell(on)) for key, on in sorted(head["named"].items()))
     paths = ((f'{kind} {value} "{name}"', on) for (kind, value, name), on in named)
     save("encoding/named-values", "Named values, and the GPUs that know each.", grouped(paths))
-    known = {re.sub(r"(_e32|_e64)?(_dpp|_sdwa)?$", "", mnemonic(it)) for it in opcodes}
+    known = {without_suffix(mnemonic(it)) for it in opcodes}
     renamed = sorted((gpus.spell(on), key) for key, on in head["aliases"].items())
     legend = "Other names that the assembler takes on these GPUs, each before its mnemonic."
     save("encoding/aliases", legend, grouped(it for it in renamed if it[1].split()[1] in known))

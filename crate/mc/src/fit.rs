@@ -5,6 +5,7 @@ use crate::bits::low_bits;
 use crate::codes::{DPP8, DPP8_FETCH_INACTIVE, VECTOR, is_high_half};
 use crate::encoder::Encoder;
 use crate::inst::{Inst, Operand};
+use crate::modifiers::{ABS, NEG, OP_SEL, OP_SEL_HI, SEXT};
 use crate::text::write_register;
 use wavemir_isa::constant::LITERAL;
 use wavemir_isa::syntax::{Item, Rule};
@@ -28,38 +29,49 @@ const TEMPORAL_HINT: u64 = 7;
 const CASCADE: u64 = 1 << 2;
 const NON_VOLATILE: u64 = 1 << 5;
 
-const NEG_ABS: u64 = 3;
-const OP_SEL: u64 = 1 << 2;
-const OP_SEL_HI: u64 = 1 << 3;
-const SEXT: u64 = 1 << 4;
 const WHOLE_DWORD: i64 = 6;
 const LAST_ATTRIBUTE: i64 = 32;
 
 impl Encoder {
     /// For an instruction from MIR, whose constants are the values that the GPU must read.
     pub fn misfit(&self, inst: &Inst) -> Option<Misfit> {
-        self.operand_misfit(inst).or_else(|| self.widening_misfit(inst))
+        self.value_misfit(inst).or_else(|| self.operand_misfit(inst))
     }
 
     /// For an instruction from assembly, which has not been through the verifier.
-    pub(crate) fn written_misfit(&self, inst: &Inst) -> Option<Misfit> {
+    pub fn written_misfit(&self, inst: &Inst) -> Option<Misfit> {
         self.operand_misfit(inst)
             .or_else(|| self.broken_rule(inst))
             .or_else(|| self.size_misfit(inst))
     }
 
-    fn widening_misfit(&self, inst: &Inst) -> Option<Misfit> {
+    fn value_misfit(&self, inst: &Inst) -> Option<Misfit> {
+        use ValueType::*;
         inst.operands.iter().enumerate().find_map(|(operand, value)| {
-            let ty =
-                inst.operand_type(operand).source_type().filter(|ty| ty.element_bits() == 64)?;
-            let &Operand::Imm(value) = value else { return None };
-            let read = widened_literal(inst, ty, value);
-            (read != value && self.target.constant_code(ty, value) == LITERAL).then(|| Misfit {
-                operand,
-                message: format!(
-                    "a literal has 32 bits, so the GPU would read {value:#x} as {read:#x}"
-                ),
-            })
+            let (ty, &Operand::Imm(value)) = (inst.operand_type(operand).source_type()?, value)
+            else {
+                return None;
+            };
+            let is_literal = self.target.constant_code(ty, value) == LITERAL;
+            let too_wide = |bits| {
+                (!fits_bits(value, bits))
+                    .then(|| format!("{value} does not fit a {bits}-bit operand"))
+            };
+            let message = match ty {
+                I64 | F64 => {
+                    let read = widened_literal(inst, ty, value);
+                    (is_literal && read != value).then(|| {
+                        format!(
+                            "a literal has 32 bits, so the GPU would read {value:#x} as {read:#x}"
+                        )
+                    })
+                }
+                // A 16-bit integer operand has the inline constants of a 32-bit one.
+                I16 if is_literal => too_wide(16),
+                F16 | Bf16 => too_wide(16),
+                _ => too_wide(32),
+            };
+            Some(Misfit { operand, message: message? })
         })
     }
 
@@ -183,17 +195,7 @@ impl Encoder {
         ty: ValueType,
         value: i64,
     ) -> Option<String> {
-        use ValueType::*;
         let is_literal = self.target.constant_code(ty, value) == LITERAL;
-        let too_wide = |bits| Some(format!("{value} does not fit a {bits}-bit operand"));
-        match ty {
-            I64 | F64 => {}
-            // A 16-bit integer operand has the inline constants of a 32-bit one.
-            I16 if is_literal && !fits_bits(value, 16) => return too_wide(16),
-            F16 | Bf16 if !fits_bits(value, 16) => return too_wide(16),
-            _ if !fits_bits(value, 32) => return too_wide(32),
-            _ => {}
-        }
         let dpp = self.dpp_misfit(inst, inst.opcode.operand(index)?);
         dpp.or_else(|| is_literal.then(|| self.literal_misfit(inst, index)).flatten())
     }
@@ -257,7 +259,7 @@ impl Encoder {
             return Some(format!("{value} does not fit `{name}` on {gpu}: {min} to {max}"));
         }
         let fits = match info.name() {
-            _ if info.ty() == OperandType::Modifiers => has_modifiers(inst, index, value as u64),
+            _ if info.ty() == OperandType::Modifiers => has_modifiers(inst, index, value),
             _ if info.ty() == OperandType::Literal(16) => fits_bits(value, 16),
             Some(OpName::D16) if self.target.generation() < Generation::Gfx8 => false,
             Some(OpName::Clamp)
@@ -368,17 +370,17 @@ pub(crate) fn is_bookkeeping(info: OperandInfo) -> bool {
 }
 
 /// Whether both the bytes and the text have each of a source's modifiers.
-fn has_modifiers(inst: &Inst, index: usize, value: u64) -> bool {
+fn has_modifiers(inst: &Inst, index: usize, value: i64) -> bool {
     // A 16-bit register spells its half in its name.
     let is_half =
         matches!(inst.operands.get(index + 1), Some(Operand::Reg(it)) if it.units().len() == 1);
     let by_register = if is_half { OP_SEL } else { 0 };
     let spelled = inst.encoding.template().fold(by_register | OP_SEL_HI, |bits, item| match item {
-        Item::Float(_, modifiers) if modifiers == index => bits | NEG_ABS,
+        Item::Float(_, modifiers) if modifiers == index => bits | NEG | ABS,
         Item::Integer(_, modifiers) if modifiers == index => bits | SEXT,
         Item::List(list) => {
             let own = list.elements.chunks_exact(2).filter(|it| usize::from(it[0]) == index);
-            own.fold(bits, |bits, it| bits | u64::from(it[1]))
+            own.fold(bits, |bits, it| bits | i64::from(it[1]))
         }
         _ => bits,
     });
@@ -392,7 +394,7 @@ fn has_modifiers(inst: &Inst, index: usize, value: u64) -> bool {
     let is_first = inst.opcode.index_of(OpName::Src0Modifiers) == Some(index);
     let contradicts = value & OP_SEL != 0 && is_low_half(index + 1)
         || value & OP_SEL_HI & !idle != 0 && is_first && is_low_half(0);
-    value & !(inst.held_bits(index) & spelled | idle | implied) == 0 && !contradicts
+    value & !(inst.held_bits(index) as i64 & spelled | idle | implied) == 0 && !contradicts
 }
 
 /// Such as `src_scc`. Their codes need the eight bits that only a source's field has.
@@ -401,7 +403,7 @@ fn is_read_only(reg: PhysReg) -> bool {
 }
 
 /// MIR writes a pattern of bits with or without its sign.
-fn fits_bits(value: i64, bits: u32) -> bool {
+pub(crate) fn fits_bits(value: i64, bits: u32) -> bool {
     (-(1 << (bits - 1))..1 << bits).contains(&value)
 }
 

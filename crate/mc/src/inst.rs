@@ -1,10 +1,10 @@
 //! An instruction as the hardware knows it.
 
-use crate::encoder::Encoder;
 use crate::expr::Expr;
+use crate::modifiers::{OP_SEL, OP_SEL_HI};
 use wavemir_isa::encoding::Encoding;
 use wavemir_isa::syntax::Item;
-use wavemir_isa::{Kind, OpName, Opcode, OperandType, PhysReg, RegFile, ValueType};
+use wavemir_isa::{Kind, OpName, Opcode, OperandType, PhysReg, RegFile, Target, ValueType};
 
 /// No real opcode has more.
 pub(crate) const MOST_OPERANDS: usize = 32;
@@ -80,8 +80,21 @@ impl Inst {
         Some(self.imm(self.opcode.index_of(name)?))
     }
 
+    /// The 16-bit register whose half this bit of a source's modifiers picks, and its operand.
+    pub(crate) fn half_picked_by(&self, modifiers: usize, bit: i64) -> Option<(usize, PhysReg)> {
+        let index = match bit {
+            OP_SEL => modifiers + 1,
+            // Outside packed instructions, this bit of the first source picks the half of the result.
+            OP_SEL_HI if !self.opcode.is(Kind::VOP3P) => 0,
+            _ => return None,
+        };
+        let &Operand::Reg(reg) = self.operands.get(index)? else { return None };
+        let is_own = self.opcode.operand(index)?.tied_to().is_none();
+        (is_own && reg.file() == RegFile::Vgpr && reg.units().len() == 1).then_some((index, reg))
+    }
+
     /// Gives a register to each register operand that neither text nor bytes name.
-    pub(crate) fn fill_unwritten(&mut self, encoder: &Encoder, is_written: impl Fn(usize) -> bool) {
+    pub(crate) fn fill_unwritten(&mut self, target: &Target, is_written: impl Fn(usize) -> bool) {
         for (index, info) in self.opcode.operands().enumerate() {
             match info.tied_to() {
                 Some(result) if is_written(index) && !is_written(result) => {
@@ -89,9 +102,9 @@ impl Inst {
                 }
                 _ if is_written(index) => {}
                 Some(result) => self.operands[index] = self.operands[result].clone(),
-                None => match encoder.target.class_of(info) {
+                None => match target.class_of(info) {
                     Some(class) if class.is_sgpr() => {
-                        self.operands[index] = Operand::Reg(encoder.target.vcc());
+                        self.operands[index] = Operand::Reg(target.vcc());
                     }
                     Some(_) => self.operands[index] = self.operands[0].clone(),
                     None => {}

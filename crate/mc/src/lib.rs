@@ -21,6 +21,7 @@ mod identity;
 mod inst;
 mod lexer;
 mod line;
+mod modifiers;
 mod porting;
 mod read;
 mod repertoire;

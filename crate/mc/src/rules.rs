@@ -3,6 +3,7 @@
 use crate::encoder::Encoder;
 use crate::fit::Misfit;
 use crate::inst::{Inst, Operand};
+use crate::modifiers::{OP_SEL, OP_SEL_HI};
 use smallvec::SmallVec;
 use std::ops::RangeInclusive;
 use wavemir_isa::constant::LITERAL;
@@ -41,6 +42,7 @@ impl Encoder {
                 .or_else(|| self.bus_rule(inst))
                 .or_else(|| self.bank_rule(inst))
                 .or_else(|| self.matrix_rule(inst))
+                .or_else(|| self.dot_rule(inst))
                 .or_else(|| self.wide_dpp_rule(inst));
         }
         image_rule(inst).or_else(|| lds_offset_rule(inst)).or_else(|| data_file_rule(self, inst))
@@ -177,6 +179,20 @@ impl Encoder {
             }
             _ => None,
         }
+    }
+
+    fn dot_rule(&self, inst: &Inst) -> Option<Misfit> {
+        let opcode = inst.opcode;
+        if !(opcode.is(Kind::DOT)
+            && opcode.has_operand(OpName::OpSelHi)
+            && self.target.has(feature::GFX940_INSTS))
+        {
+            return None;
+        }
+        let names = [OpName::Src0Modifiers, OpName::Src1Modifiers, OpName::Src2Modifiers];
+        let mut modifiers = names.into_iter().filter_map(|name| opcode.index_of(name));
+        let index = modifiers.find(|&index| inst.imm(index) & (OP_SEL | OP_SEL_HI) != OP_SEL_HI)?;
+        broken(index, format!("on {}, a dot product has no `op_sel` or `op_sel_hi`", self.gpu.name))
     }
 
     fn wide_dpp_rule(&self, inst: &Inst) -> Option<Misfit> {

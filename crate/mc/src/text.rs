@@ -3,14 +3,11 @@
 use crate::bits::low_bits;
 use crate::encoder::Encoder;
 use crate::inst::{Inst, Operand};
+use crate::modifiers::{ABS, NEG, SEXT};
 use std::fmt::{Result, Write};
 use wavemir_isa::constant::{FIRST_FLOAT, LITERAL};
 use wavemir_isa::syntax::{Item, List, NumberStyle, Table};
 use wavemir_isa::{Kind, OpName, PhysReg, RegFile, ValueType, reg};
-
-const NEG: i64 = 1;
-const ABS: i64 = 2;
-const SEXT: i64 = 16;
 
 impl Encoder {
     pub fn text(&self, inst: &Inst) -> String {

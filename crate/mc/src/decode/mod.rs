@@ -16,10 +16,10 @@ const LONGEST: usize = 20;
 /// The bits of an opcode that no operand moves.
 struct Pattern {
     encoding: Encoding,
-    mask: [u8; LONGEST],
     bits: [u8; LONGEST],
-    /// How many there are, with those that are not looked at.
-    strictness: u32,
+    fixed: [u8; LONGEST],
+    /// The fixed bits that the hardware looks at.
+    decisive: [u8; LONGEST],
 }
 
 /// Where a format has its mark and its opcode number, in an instruction's first 64 bits.
@@ -66,8 +66,12 @@ impl Decoder {
         let head = head(bytes);
         let formats = self.formats.iter().filter(|format| head & format.mark_mask == format.mark);
         let alike = formats.filter_map(|format| self.patterns.get(&(head & format.key_mask)));
+        let candidates = alike.flatten();
+        let exact = candidates.clone().filter(|pattern| pattern.matches(bytes, &pattern.fixed));
+        // Other compilers put other values into fields that an opcode does not use.
+        let loose = candidates.filter(|pattern| pattern.matches(bytes, &pattern.decisive));
         let mut ill_sized = None;
-        for pattern in alike.flatten().filter(|pattern| pattern.matches(bytes)) {
+        for pattern in exact.chain(loose) {
             let Some(decoded) = operands::decode(&self.encoder, pattern.encoding, bytes) else {
                 continue;
             };
@@ -91,24 +95,25 @@ impl Pattern {
         bits[..opcode_bits.len()].copy_from_slice(&opcode_bits);
         encoding.runs().for_each(|run| deposit(&mut free, run.at, run.length, u64::MAX));
         free[opcode_bits.len()..].fill(u8::MAX);
-        let strictness = free.iter().map(|byte| byte.count_zeros()).sum();
+        let fixed = free.map(|byte| !byte);
         free.iter_mut().zip(encoding.ignored).for_each(|(byte, ignored)| *byte |= ignored);
-        Self { encoding, mask: free.map(|byte| !byte), bits, strictness }
+        Self { encoding, bits, fixed, decisive: free.map(|byte| !byte) }
     }
 
     /// Before gfx10 the bits do not give the size of an image's address, and the shortest is shown.
-    fn rank(&self, encoder: &Encoder) -> (Reverse<u32>, u32) {
+    fn rank(&self, encoder: &Encoder) -> (bool, Reverse<u32>, u32) {
         let opcode = self.encoding.opcode;
         let fixed = match opcode.is(Kind::IMAGE) {
             true => opcode.has_operand(OpName::Vdata).into(),
-            false => self.strictness,
+            false => self.decisive.iter().map(|byte| byte.count_ones()).sum(),
         };
         let classes = opcode.operands().filter_map(|it| encoder.target.class_of(it));
-        (Reverse(fixed), classes.map(RegClass::dwords).sum())
+        let is_other_mode = encoder.names_halves(opcode) != encoder.target.uses_real_true16();
+        (is_other_mode, Reverse(fixed), classes.map(RegClass::dwords).sum())
     }
 
-    fn matches(&self, bytes: &[u8]) -> bool {
-        let fixed = self.mask.iter().zip(&self.bits);
+    fn matches(&self, bytes: &[u8], mask: &[u8]) -> bool {
+        let fixed = mask.iter().zip(&self.bits);
         bytes.len() >= self.encoding.fixed.len()
             && bytes.iter().zip(fixed).all(|(byte, (mask, bits))| (byte ^ bits) & mask == 0)
     }

@@ -1,14 +1,15 @@
 //! The operands of an instruction whose opcode is known.
 
-use crate::bits::extract;
-use crate::codes::{ACCUMULATOR, DPP8, DPP8_FETCH_INACTIVE, HIGH_HALF, VECTOR};
+use crate::bits::{extract, low_bits};
+use crate::codes::{ACCUMULATOR, DPP8, DPP8_FETCH_INACTIVE, HIGH_HALF, VECTOR, half, is_high_half};
 use crate::encoder::Encoder;
 use crate::inst::{Inst, MOST_OPERANDS, Operand};
 use wavemir_isa::constant::{LITERAL, inline_value};
 use wavemir_isa::encoding::Encoding;
+use wavemir_isa::syntax::Item;
 use wavemir_isa::{
-    Generation, Image, Kind, OpName, OperandInfo, OperandType, PhysReg, RegClass, RegFile,
-    ValueType,
+    Generation, Image, Kind, OpName, OperandInfo, OperandType, PhysReg, RegClass, RegFile, Trait,
+    ValueType, feature,
 };
 
 /// What the bytes hold of one operand.
@@ -59,14 +60,36 @@ pub(super) fn decode(encoder: &Encoder, encoding: Encoding, bytes: &[u8]) -> Opt
         operands.push(fields.operand(info, code)?);
     }
     let mut inst = Inst { opcode, encoding, operands: operands.into() };
-    inst.fill_unwritten(encoder, |index| codes[index].held != 0);
+    inst.fill_unwritten(&encoder.target, |index| codes[index].held != 0);
+    if opcode.has(Trait::TRUE16) {
+        agree_on_halves(&mut inst);
+    }
     Some((inst, if fields.has_literal && own_literal.is_none() { size + 4 } else { size }))
+}
+
+/// Some opcodes hold the choice of a half with the register, and some with its modifiers. Text shows both.
+fn agree_on_halves(inst: &mut Inst) {
+    let lists = inst
+        .encoding
+        .template()
+        .filter_map(|item| if let Item::List(list) = item { Some(list) } else { None });
+    for element in lists.flat_map(|list| list.elements.chunks_exact(2)) {
+        let (modifiers, mask) = (usize::from(element[0]), i64::from(element[1]));
+        let Some((index, reg)) = inst.half_picked_by(modifiers, mask) else { continue };
+        if is_high_half(reg) == Some(true) {
+            inst.operands[modifiers] = Operand::Imm(inst.imm(modifiers) | mask);
+        } else if inst.imm(modifiers) & mask != 0
+            && let Some(high) = half(reg.file(), reg.number(), true)
+        {
+            inst.operands[index] = Operand::Reg(high);
+        }
+    }
 }
 
 fn codes(encoding: &Encoding, bytes: &[u8]) -> [Code; MOST_OPERANDS] {
     let mut codes = [Code::default(); MOST_OPERANDS];
     for run in encoding.runs() {
-        let (code, ones) = (&mut codes[run.operand], crate::bits::low_bits(run.length));
+        let (code, ones) = (&mut codes[run.operand], low_bits(run.length));
         let bits = extract(bytes, run.at, run.length) ^ if run.inverted { ones } else { 0 };
         code.value |= bits << run.from;
         code.held |= ones << run.from;
@@ -98,7 +121,9 @@ impl Fields<'_> {
         if is_vector {
             return self.vector(class?, code).map(Operand::Reg);
         }
-        match (code.value & 255, info.ty().source_type()) {
+        // Where only constants may stand, the opcode has the bit that marks one.
+        let marked = if class.is_none() { 128 } else { 0 };
+        match (code.value & 255 | marked, info.ty().source_type()) {
             (LITERAL, Some(ty)) => self.literal(ty),
             (number, ty) => match ty.and_then(|ty| inline_value(ty, number)) {
                 Some(value) => Some(Operand::Imm(value)),
@@ -122,6 +147,11 @@ impl Fields<'_> {
             Some(OpName::Cpol) if code.held & 1 == 0 => {
                 value | i64::from(opcode.is(Kind::ATOMIC) && opcode.def_count() > 0)
             }
+            // From gfx12, this bit alone tells the two opcodes of an atomic apart.
+            Some(OpName::Cpol) if opcode.is(Kind::ATOMIC) && !opcode.is(Kind::IMAGE) => {
+                ((value & 1 != 0) == (opcode.def_count() > 0)).then_some(value)?
+            }
+            Some(OpName::Gds) if !self.encoder.target.has(feature::GDS) => 0,
             Some(OpName::A16) if code.held == 0 => opcode.image().contains(Image::A16).into(),
             Some(OpName::Fi) if opcode.has_operand(OpName::Dpp8) => {
                 matches!(value, DPP8 | DPP8_FETCH_INACTIVE).then_some(value)?
@@ -148,12 +178,18 @@ impl Fields<'_> {
         let file = if is_agpr { RegFile::Agpr } else { RegFile::Vgpr };
         let number = (code.value & if code.shares_half_bit { 127 } else { 255 }) as u32;
         let reg = match class.bits() {
-            16 => crate::codes::half(file, number, code.value & HIGH_HALF != 0),
+            16 => half(file, number, code.value & HIGH_HALF != 0),
             // MIR widens this operand to a pair, to align it.
             _ if self.encoding.opcode.is(Kind::GWS) => PhysReg::tuple(file, number, 1),
             _ => PhysReg::tuple(file, number, class.dwords()),
         };
-        reg.filter(|&reg| class.has_vector_regs() && self.encoder.has_register(reg))
+        let is_misaligned =
+            |reg: PhysReg| class.has_vector_regs() && class.dwords() > 1 && reg.number() % 2 == 1;
+        let is_widened = self.encoding.opcode.is(Kind::GWS);
+        reg.filter(|&reg| {
+            (class.contains(reg) || is_misaligned(reg) || is_widened)
+                && self.encoder.has_register(reg)
+        })
     }
 
     fn scalar(&self, class: RegClass, code: u64) -> Option<PhysReg> {

@@ -1,9 +1,11 @@
 //! A number as it is written, to the bits of a source of some type.
 
-use super::form::{ABS, NEG};
 use super::written::{Value, Written};
+use crate::bits::low_bits;
 use crate::encoder::Encoder;
+use crate::fit::fits_bits;
 use crate::inst::Operand;
+use crate::modifiers::{ABS, NEG};
 use wavemir_isa::ValueType::{self, *};
 use wavemir_isa::constant::LITERAL;
 
@@ -32,15 +34,15 @@ pub(super) fn source(
         }
         Value::Integer(value) => {
             let bits = width(ty);
-            if ty == F64 && (folded != 0 || written.modifiers != 0 && !is_inline(value)) {
+            if ty == F64 && folded != 0 {
                 return Err("an integer that stands for half a double cannot have modifiers");
             }
-            let value = with_modifiers(value, bits, folded);
             match ty {
                 I64 | F64 if is_inline(value) => value,
-                _ if !fits(value, bits.min(32)) => {
+                _ if !fits_bits(value, bits.min(32)) => {
                     return Err("this number does not fit the operand");
                 }
+                _ if folded != 0 => with_modifiers(value & low_bits(bits) as i64, bits, folded),
                 F64 => value << 32,
                 I64 => (value as u32).into(),
                 _ => value,
@@ -60,11 +62,6 @@ fn width(ty: ValueType) -> u32 {
         I64 | F64 => 64,
         _ => 32,
     }
-}
-
-/// With or without a sign.
-fn fits(value: i64, bits: u32) -> bool {
-    (-(1 << (bits - 1))..1 << bits).contains(&value)
 }
 
 fn with_modifiers(mut value: i64, bits: u32, modifiers: i64) -> i64 {

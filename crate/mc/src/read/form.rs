@@ -1,9 +1,10 @@
 //! What may be written for one opcode: its printing template as a row of slots to fill.
 
 use crate::encoder::Encoder;
+use crate::modifiers::{ABS, NEG, SEXT};
 use wavemir_isa::encoding::Encoding;
 use wavemir_isa::syntax::{Item, List, Rule, Table};
-use wavemir_isa::{Generation, Kind, OpName, Opcode, PhysReg, feature, reg};
+use wavemir_isa::{Kind, OpName, Opcode, PhysReg, feature, reg};
 
 /// The encodings that a suffix picks, in the order in which they are tried without one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,10 +75,6 @@ pub(super) struct Form {
     pub slots: Vec<Slot>,
 }
 
-pub(super) const NEG: i64 = 1;
-pub(super) const ABS: i64 = 2;
-pub(super) const SEXT: i64 = 16;
-
 impl Form {
     pub fn new(encoder: &Encoder, encoding: Encoding) -> Self {
         let mut slots = Vec::new();
@@ -128,15 +125,11 @@ fn slot(encoder: &Encoder, opcode: Opcode, item: Item) -> Slot {
         Item::Constant(index) => number(index, ""),
         Item::Number(index, style) => match name_in(style.prefix) {
             Some(name) => setting(index, name),
-            None => {
-                let has_optional_offset =
-                    opcode.is(Kind::SMEM) && encoder.target.generation() >= Generation::Gfx8;
-                Slot::Number {
-                    index,
-                    is_optional: style.optional || has_optional_offset,
-                    packing: "",
-                }
-            }
+            None => Slot::Number {
+                index,
+                is_optional: style.optional || opcode.is(Kind::SMEM),
+                packing: "",
+            },
         },
         Item::Table(index, table) => table_slot(opcode, index, table),
         Item::List(list) => Slot::Bits(name_in(list.opening).unwrap_or_default(), list),

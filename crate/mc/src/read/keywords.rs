@@ -61,6 +61,7 @@ fn format(encoder: &Encoder, table: Table, first: &str, second: Option<&str>) ->
         }
     }
     match (data.unwrap_or("8"), number.unwrap_or("UNORM")) {
+        ("INVALID", "UNORM") if is_unified => unified("INVALID"),
         (data, number) if is_unified => unified(&format!("{data}_{number}")),
         ("8", "UNORM") => Some(DEFAULT_FORMAT),
         ("8", number) => find(table, &format!("[BUF_NUM_FORMAT_{number}]")),

@@ -1,24 +1,23 @@
 //! Fills the slots of one form with the written operands.
 
 use super::constants;
-use super::form::{ABS, Form, NEG, Slot, Variant};
+use super::form::{Form, Slot, Variant};
 use super::keywords::{self, DEFAULT_FORMAT};
 use super::settings::Setting;
 use super::written::{Value, Written};
-use crate::codes::{DPP8, SINGLES, widened};
+use crate::codes::{DPP8, SINGLES, is_high_half, widened};
 use crate::encoder::Encoder;
 use crate::expr::Expr;
 use crate::inst::{Inst, MOST_OPERANDS, Operand};
+use crate::modifiers::{ABS, NEG};
 use crate::symbol::Specifier;
 use crate::term::Term;
+use std::ops::RangeInclusive;
 use wavemir_isa::syntax::{List, Table};
 use wavemir_isa::{
-    Kind, OpName, OperandType, Operation, PhysReg, RegFile, ValueType, feature, reg,
+    Generation, Kind, Number, OpName, OperandType, Operation, PhysReg, RegFile, Trait, ValueType,
+    reg,
 };
-
-const OP_SEL: i64 = 4;
-/// Outside packed instructions, the bit of the first source's modifiers that picks the result's half.
-const RESULT_OP_SEL: i64 = 8;
 
 /// Why a form does not fit. Words are made only for the closest one.
 pub(super) struct Mismatch<'f> {
@@ -72,7 +71,7 @@ pub(super) fn fit<'f>(
     if next < written.len() {
         return Err(Mismatch { form, at: next, why: Why::LeftOver });
     }
-    inst.fill_unwritten(encoder, |index| places[index].is_some());
+    inst.fill_unwritten(&encoder.target, |index| places[index].is_some());
     match encoder.written_misfit(&inst) {
         None => Ok(inst),
         Some(misfit) => {
@@ -165,20 +164,29 @@ impl<'m, 'a> Filling<'m, 'a> {
     }
 
     fn mask(&mut self, own: Option<PhysReg>) -> Option<()> {
-        let is_mask = |reg| {
-            reg == self.encoder.target.vcc()
-                || self.encoder.has_both_wave_sizes() && reg == reg::VCC
-        };
-        if self.register().is_some_and(|reg| is_mask(reg) && own.is_none_or(|own| own == reg)) {
-            self.next += 1;
+        if self.leaves_out_masks() {
             return Some(());
         }
-        // A short encoding may leave out all of its masks.
+        let reg = self.register().filter(|&reg| own.is_none_or(|own| own == reg))?;
+        let is_mask = reg == self.encoder.target.vcc()
+            || reg == reg::VCC && self.encoder.has_both_wave_sizes();
+        self.next += usize::from(is_mask);
+        is_mask.then_some(())
+    }
+
+    /// A compare may leave out its `vcc`, and so may a select. From gfx10, so may all that read it.
+    fn leaves_out_masks(&self) -> bool {
         let opcode = self.inst.opcode;
-        let is_compare = opcode.is(Kind::VOPC) && self.written.len() == 2;
-        let registers = self.written.iter().filter(|it| !matches!(it.value, Value::Setting(..)));
-        let is_other = !opcode.is(Kind::VOPC) && registers.count() == 3;
-        (is_compare || is_other).then_some(())
+        let unnamed =
+            self.written.iter().filter(|it| !matches!(it.value, Value::Setting(..))).count();
+        if opcode.is(Kind::VOPC) {
+            return unnamed == 2 && !opcode.is(Kind::SDWA);
+        }
+        let is_short_select =
+            Variant::of(opcode) == Variant::Short && opcode.implicit_defs().len() == 0;
+        unnamed == 3
+            && opcode.implicit_uses().any(|reg| reg == reg::VCC)
+            && (is_short_select || self.encoder.target.generation() >= Generation::Gfx10)
     }
 
     /// `None` if the operand is not of a kind that the slot takes.
@@ -208,7 +216,9 @@ impl<'m, 'a> Filling<'m, 'a> {
                 let value = constants::source(self.encoder, ty, written, folded);
                 Some(value.map_err(|message| Why::Refused(message.into()))?)
             }
-            _ if ty.is_some_and(|ty| ty.element_bits() >= 32) => symbolic(written).map(expression),
+            // There a bare word is more likely `clamp` with an operand missing.
+            (Value::Word, _) if allowed != 0 => None,
+            _ if ty.is_some_and(|ty| ty.element_bits() == 32) => symbolic(written).map(expression),
             _ => None,
         })
     }
@@ -270,6 +280,7 @@ impl<'m, 'a> Filling<'m, 'a> {
             OperandType::Literal(_) => Some(ValueType::F32),
             _ => None,
         };
+        let is_branch = self.inst.operand_type(index) == OperandType::PcRelative;
         Ok(match (&written.value, literal_type) {
             (Value::Integer(_) | Value::Float(_), Some(ty)) => {
                 match constants::source(self.encoder, ty, written, 0)
@@ -279,23 +290,38 @@ impl<'m, 'a> Filling<'m, 'a> {
                     value => Some(value),
                 }
             }
-            (&Value::Integer(value), _) if packing == "gpr_idx" && !(0..16).contains(&value) => {
-                None
+            (&Value::Integer(value), _) if !written.is_literal => {
+                let range = self.range_of(index, packing);
+                if !range.contains(&value) {
+                    return Err(Why::Refused(format!(
+                        "expected a number from {} to {}",
+                        range.start(),
+                        range.end()
+                    )));
+                }
+                Some(Operand::Imm(value))
             }
-            (&Value::Integer(value), _)
-                if self.inst.operand_type(index) == OperandType::PcRelative
-                    && !(-0x8000..=0xffff).contains(&value) =>
-            {
-                return Err(Why::Refused("a branch's distance has 16 bits".into()));
-            }
-            (&Value::Integer(value), _) => Some(Operand::Imm(value)),
             (&Value::Packed(name, value), _) if name == packing => Some(Operand::Imm(value)),
             (_, Some(ValueType::F32)) => symbolic(written).map(expression),
-            _ if self.inst.operand_type(index) == OperandType::PcRelative => {
+            _ if is_branch => {
                 symbolic(written).filter(|term| matches!(term, Term::Symbol(..))).map(expression)
             }
             _ => None,
         })
+    }
+
+    /// Where that is narrower than what the field holds, with or without a sign.
+    fn range_of(&self, index: usize, packing: &str) -> RangeInclusive<i64> {
+        let opcode = self.inst.opcode;
+        let is_unsigned_compare = opcode.has(Trait::COMPARE)
+            && opcode.alu().is_some_and(|alu| matches!(alu.source, Number::Unsigned(_)));
+        match packing {
+            "gpr_idx" => 0..=15,
+            "hwreg" => 0..=0xffff,
+            _ if is_unsigned_compare || opcode.has(Trait::RETURN) => 0..=0xffff,
+            _ if self.inst.operand_type(index) == OperandType::PcRelative => -0x8000..=0xffff,
+            _ => i64::MIN..=i64::MAX,
+        }
     }
 
     /// An error of `None` says that the setting must be written.
@@ -341,6 +367,11 @@ impl<'m, 'a> Filling<'m, 'a> {
         Ok(())
     }
 
+    fn accumulates_high_half(&self, modifiers: usize) -> bool {
+        let result = self.inst.opcode.operand(modifiers + 1).and_then(|source| source.tied_to());
+        result.is_some_and(|at| matches!(self.inst.operands[at], Operand::Reg(reg) if is_high_half(reg) == Some(true)))
+    }
+
     fn bits(&mut self, name: &str, list: List) -> Result<(), Why> {
         let given =
             match self.peek() {
@@ -353,7 +384,8 @@ impl<'m, 'a> Filling<'m, 'a> {
         for (place, element) in list.elements.chunks_exact(2).enumerate() {
             let (index, mask) = (usize::from(element[0]), i64::from(element[1]));
             let is_set = bits >> place & 1 != 0;
-            let is_high = self.half_of(index, mask);
+            let is_high =
+                self.inst.half_picked_by(index, mask).and_then(|(_, reg)| is_high_half(reg));
             if given.is_some_and(|bits| bits != 0)
                 && is_high.is_some_and(|is_high| is_high != is_set)
             {
@@ -362,7 +394,8 @@ impl<'m, 'a> Filling<'m, 'a> {
                 ));
             }
             // An interpolation shows the half in the register's name alone.
-            let is_implied = is_high == Some(true) && !self.inst.opcode.is(Kind::VINTERP);
+            let is_implied = is_high == Some(true) && !self.inst.opcode.is(Kind::VINTERP)
+                || self.accumulates_high_half(index);
             if mask != 0 && (is_set || is_implied) {
                 self.add_bits(index, mask);
             } else if mask == 0 && is_set && name.starts_with("neg") {
@@ -370,14 +403,6 @@ impl<'m, 'a> Filling<'m, 'a> {
                     "source {place} of this instruction has no `{name}`"
                 )));
             }
-        }
-        let is_whole =
-            self.inst.opcode.is(Kind::DOT) && self.encoder.target.has(feature::GFX940_INSTS);
-        if is_whole && (name == "op_sel" && bits != 0 || name == "op_sel_hi" && given.is_some()) {
-            return Err(Why::Refused(format!(
-                "on {}, a dot product has no `{name}`",
-                self.encoder.gpu.name
-            )));
         }
         let is_lane_move = self.inst.opcode.alu().is_some_and(|alu| {
             matches!(alu.operation, Operation::Permlane16 | Operation::Permlanex16)
@@ -387,18 +412,6 @@ impl<'m, 'a> Filling<'m, 'a> {
         }
         self.next += usize::from(given.is_some());
         Ok(())
-    }
-
-    /// If this bit of these modifiers picks the half of a 16-bit register, whether that is the high one.
-    fn half_of(&self, modifiers: usize, mask: i64) -> Option<bool> {
-        let index = match mask {
-            OP_SEL => modifiers + 1,
-            RESULT_OP_SEL if !self.inst.opcode.is(Kind::VOP3P) => 0,
-            _ => return None,
-        };
-        let index = self.inst.opcode.operand(index)?.tied_to().unwrap_or(index);
-        let Operand::Reg(reg) = self.inst.operands[index] else { return None };
-        crate::codes::is_high_half(reg)
     }
 }
 

@@ -20,6 +20,7 @@ use crate::lexer::{SyntaxError, Tokens};
 use crate::term::Symbols;
 use matching::Mismatch;
 use mnemonics::Mnemonics;
+use wavemir_isa::Kind;
 
 /// Reads instructions for one target. Making one takes a millisecond or two, so keep it.
 pub struct Reader {
@@ -38,11 +39,11 @@ impl Reader {
         let place = tokens.span();
         let mnemonic = tokens.name("an instruction")?;
         let mut forms = self.mnemonics.forms(mnemonic).peekable();
-        if forms.peek().is_none() {
+        let Some(is_image) = forms.peek().map(|form| form.encoding.opcode.is(Kind::IMAGE)) else {
             return Err(SyntaxError::new(place, self.mnemonics.why_not(mnemonic)));
-        }
+        };
         let symbols = |name: &str| symbols(name).or_else(|| keywords::version_part(name));
-        let operands = written::read_all(&self.encoder, &mut tokens, &symbols)?;
+        let operands = written::read_all(&self.encoder, &mut tokens, &symbols, is_image)?;
         let mut closest: Option<Mismatch> = None;
         for form in forms {
             match matching::fit(&self.encoder, form, &operands) {

@@ -1,10 +1,10 @@
 //! The operands of a statement as they are written, before any opcode is in view.
 
-use super::form::{ABS, NEG, SEXT};
 use super::settings::{self, Setting};
 use super::{packed, registers};
 use crate::encoder::Encoder;
 use crate::lexer::{SyntaxError, Token, Tokens};
+use crate::modifiers::{ABS, NEG, SEXT};
 use crate::term::{FUNCTIONS, Symbols, Term};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -41,16 +41,19 @@ pub(super) fn read_all<'a>(
     encoder: &Encoder,
     tokens: &mut Tokens<'a>,
     symbols: Symbols,
+    is_image: bool,
 ) -> Result<Operands<'a>, SyntaxError> {
-    let is_image = tokens.text_of(tokens.span_from(0)).contains("image_")
-        || tokens.text_of(tokens.span_from(0)).contains("bvh");
     let mut scanner = Scanner { encoder, tokens, symbols, modifiers: 0, is_literal: false };
     let mut all = Operands::new();
     while !scanner.tokens.is_at_end() {
         if all.len() > MOST_OPERANDS {
             return Err(scanner.tokens.error("too many operands"));
         }
-        if is_image && all.len() == 1 && scanner.tokens.is_at("[") {
+        if is_image
+            && encoder.target.generation() >= Generation::Gfx10
+            && all.len() == 1
+            && scanner.tokens.is_at("[")
+        {
             scanner.addresses(&mut all)?;
         } else {
             all.push(scanner.written(Scanner::operand)?);

@@ -1,2 +1,3 @@
 mod instructions;
+mod round_trip;
 mod samples;
