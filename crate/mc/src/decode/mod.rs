@@ -8,7 +8,7 @@ use crate::inst::Inst;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use wavemir_isa::encoding::Encoding;
-use wavemir_isa::{Kind, OpName, RegClass};
+use wavemir_isa::{Kind, OpName, RegClass, Trait, op};
 
 /// The longest instruction without its literal: an image with 13 addresses.
 const LONGEST: usize = 20;
@@ -108,8 +108,10 @@ impl Pattern {
             false => self.decisive.iter().map(|byte| byte.count_ones()).sum(),
         };
         let classes = opcode.operands().filter_map(|it| encoder.target.class_of(it));
-        let is_other_mode = encoder.names_halves(opcode) != encoder.target.uses_real_true16();
-        (is_other_mode, Reverse(fixed), classes.map(RegClass::dwords).sum())
+        let is_other_mode = opcode.has(Trait::TRUE16) && encoder.names_halves(opcode) != encoder.target.uses_real_true16();
+        // On gfx8 and gfx9 it is only another name for `v_mul_lo_u32`.
+        let is_synonym = encoder.target.emitted_opcode(op::V_MUL_LO_I32_e64) == Some(opcode);
+        (is_other_mode || is_synonym, Reverse(fixed), classes.map(RegClass::dwords).sum())
     }
 
     fn matches(&self, bytes: &[u8], mask: &[u8]) -> bool {
