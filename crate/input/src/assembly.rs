@@ -70,7 +70,7 @@ pub fn read(
     let module = Module { ir: Default::default(), functions: Vec::new() };
     let mut parsed = Parsed { module, diagnostics: problems(&assembled) };
     if !parsed.has_errors() {
-        match wavemir_lift::lift(&assembled) {
+        match wavemir_lift::lift(&assembled, text) {
             Ok(lifted) if lifted.module.functions.is_empty() => {
                 let message = "the input has no machine code";
                 parsed.diagnostics.push(Diagnostic::error(Code::NoFunction, Place::Whole, message));

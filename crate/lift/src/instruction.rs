@@ -67,8 +67,8 @@ pub(crate) fn opaque(f: &mut Function, section: &[u8], piece: &Decoded) -> Item 
 
 fn translate(target: &Target, opcode: Opcode, inst: &mc::Inst) -> NewInst {
     let mut new = NewInst::new(opcode).location(None);
-    for (index, (info, value)) in opcode.operands().zip(inst.operands()).enumerate() {
-        new = match *value {
+    for (index, info) in opcode.operands().enumerate() {
+        new = match inst.operands()[info.tied_to().unwrap_or(index)] {
             mc::Operand::Reg(reg) if index < opcode.def_count() => new.def(reg),
             mc::Operand::Reg(reg) => new.reg(reg),
             mc::Operand::Imm(value) => new.imm(signed(opcode, info.ty(), value)),

@@ -1,5 +1,6 @@
 //! A whole file: its functions, and an IR module with their signatures and their data.
 
+use std::cell::OnceCell;
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use rustc_hash::FxHashMap;
 use wavemir_isa::{Feature, Kind, OpName, Os, RegFile, Target, Trait, op};
 use wavemir_mc::assemble::{Assembled, Placed};
 use wavemir_mc::elf::{Image, STT_AMDGPU_HSA_KERNEL, Symbol, Target as Referent};
-use wavemir_mc::{Decoded, Decoder, Encoder, Node, descriptor};
+use wavemir_mc::{Decoded, Decoder, Encoder, Node, Reader, descriptor};
 use wavemir_mir::header::{Arguments, Lifted};
 use wavemir_mir::ir::IrModule;
 use wavemir_mir::{Code, Diagnostic, Function, Module, Place, Span};
@@ -30,8 +31,8 @@ pub struct LiftedModule {
     pub notes: Vec<String>,
 }
 
-/// Each instruction's span is that of its statement in the assembler's text.
-pub fn lift(assembled: &Assembled) -> Result<LiftedModule, Diagnostic> {
+/// Each instruction's span is that of its statement in `text`, which was assembled.
+pub fn lift(assembled: &Assembled, text: &str) -> Result<LiftedModule, Diagnostic> {
     let (image, target) = (&assembled.image, assembled.target);
     let refusal = |code, message| Diagnostic::error(code, Place::Whole, message);
     let encoder = Encoder::new(&target).ok_or_else(|| {
@@ -49,6 +50,8 @@ pub fn lift(assembled: &Assembled) -> Result<LiftedModule, Diagnostic> {
     let metadata = image.metadata();
     let kernels = metadata.iter().flat_map(|note| kernel::items(note.get("amdhsa.kernels")));
     let mut lifter = Lifter {
+        text,
+        reader: OnceCell::new(),
         image,
         target,
         decoders: vec![(target, Decoder::new(encoder))],
@@ -77,6 +80,8 @@ pub fn lift(assembled: &Assembled) -> Result<LiftedModule, Diagnostic> {
 }
 
 struct Lifter<'a> {
+    text: &'a str,
+    reader: OnceCell<Reader>,
     image: &'a Image,
     target: Target,
     /// One for each wave size that is in use.
@@ -144,6 +149,18 @@ impl<'a> Lifter<'a> {
             (&self.image.sections[extent.section].bytes, &self.placed[extent.section]);
         let mut code = extents::decode(decoder, bytes, placed, extent.start + skipped..extent.end);
         extents::trim_padding(target, bytes, &mut code);
+        // Before gfx10 only the text says how long an image's address is.
+        let encoder = decoder.encoder();
+        for piece in &mut code {
+            if piece.inst.as_ref().is_some_and(|inst| inst.opcode().is(Kind::MIMG))
+                && let reader = self.reader.get_or_init(|| Reader::new(encoder))
+                && let statement = &self.text[self.span(extent.section, piece.offset).range()]
+                && let Ok(written) = reader.instruction(statement, &|_| None)
+                && *encoder.bytes(&written) == bytes[piece.offset as usize..piece.end() as usize]
+            {
+                piece.inst = Some(written);
+            }
+        }
         Some(code)
     }
 

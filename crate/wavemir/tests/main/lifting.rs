@@ -136,6 +136,37 @@ fn a_hazard_is_mended_in_assembly() {
 }
 
 #[test]
+fn the_text_gives_the_length_of_an_images_address() {
+    let text = format!("{LOAD}\nimage_load v4, v[0:1], s[0:7] dmask:1\ns_endpgm");
+    assert_eq!(marked(&text, &only_fault(&text, "gfx900")), "v[0:1]");
+}
+
+#[test]
+fn an_opcode_gets_the_pseudo_that_llc_has_for_it() {
+    for (gpu, text, lifted) in [
+        ("gfx803", "ds_read_b32 v0, v1", "DS_READ_B32 $vgpr1, 0, 0, implicit $m0"),
+        ("gfx900", "ds_read_b32 v0, v1", "DS_READ_B32_gfx9 $vgpr1, 0, 0, implicit $exec"),
+        ("gfx900", "s_movk_i32 s0, 0xfffe", "S_MOVK_I32 -2"),
+        (
+            "gfx900",
+            "s_load_dword s0, s[2:3], s4 offset:8",
+            "S_LOAD_DWORD_SGPR_IMM $sgpr2_sgpr3, $sgpr4, 8",
+        ),
+        ("gfx900", "v_mov_b32_sdwa v0, v1 dst_sel:BYTE_1", "implicit $vgpr0(tied-def 0)"),
+        ("gfx1030", "v_cndmask_b32_dpp v0, v1, v2, vcc_lo row_shr:1", "V_CNDMASK_B32_dpp"),
+        ("gfx1100", "s_bitset0_b32 s2, s3", "$sgpr2 = S_BITSET0_B32 $sgpr3, $sgpr2"),
+        (
+            "gfx1200",
+            "flat_atomic_add_u32 v0, v[2:3], v1 th:TH_ATOMIC_RETURN",
+            "$vgpr0 = FLAT_ATOMIC_ADD_RTN",
+        ),
+    ] {
+        let mir = wavemir::run(text, &options(gpu)).output.unwrap();
+        assert!(mir.contains(lifted) && !mir.contains("_gfx1"), "{text}\n{mir}");
+    }
+}
+
+#[test]
 fn the_gpu_is_the_files_or_is_asked_for() {
     assert_eq!(only_fault(USE, "").code, "no-gpu");
     let text = format!(".amdgcn_target \"amdgcn-amd-amdhsa--gfx1100\"\n{USE}");
