@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use wavemir_isa::{Gpu, Os};
-use wavemir_mc::assemble::{Assembled, Options, assemble, is_listing, read_listing};
+use wavemir_mc::assemble::{
+    Assembled, Options, Placed, Problem, assemble, is_listing, read_listing,
+};
 use wavemir_mc::{Selection, disassemble, elf, stated_address};
 use wavemir_mir::parse::{MAX_ERRORS, Parsed, TargetChoice};
 use wavemir_mir::{Code, Diagnostic, Module, Place, Severity, Span};
@@ -94,7 +96,7 @@ fn problems(assembled: &Assembled) -> Vec<Diagnostic> {
     let (warnings, errors): (Vec<_>, Vec<_>) =
         assembled.problems.iter().partition(|it| it.is_warning);
     let shown = errors.iter().take(MAX_ERRORS).chain(warnings.iter().take(MAX_ERRORS));
-    let diagnostic = |problem: &&wavemir_mc::assemble::Problem| {
+    let diagnostic = |problem: &&Problem| {
         let severity = if problem.is_warning { Severity::Warning } else { Severity::Error };
         let span = Span::new(problem.span.start, problem.span.end);
         Diagnostic::new(severity, Code::Assembly, span.into(), problem.message.clone())
@@ -102,24 +104,15 @@ fn problems(assembled: &Assembled) -> Vec<Diagnostic> {
     shown.map(diagnostic).collect()
 }
 
-/// An address in a comment stays that of its instruction when lines are added or removed.
+/// An address that the text states stays that of its instruction when lines are added or removed.
 fn addresses(text: &str, assembled: &Assembled) -> Vec<Addressed> {
-    let mut stated: Vec<_> = assembled
-        .instructions
-        .iter()
-        .map(|it| it.address.or_else(|| stated_address(&text[it.span.end..])))
-        .collect();
-    if stated.iter().all(Option::is_none) {
-        let sections = &assembled.image.sections;
-        stated = assembled
-            .instructions
-            .iter()
-            .map(|it| Some(sections[it.section].address.wrapping_add(it.offset)))
-            .collect();
-    }
-    let addressed = |(placed, address): (&wavemir_mc::assemble::Placed, Option<u64>)| {
+    let stated =
+        |placed: &Placed| placed.address.or_else(|| stated_address(&text[placed.span.end..]));
+    let states_any = assembled.instructions.iter().any(|placed| stated(placed).is_some());
+    let addressed = |placed: &Placed| {
+        let start = if states_any { stated(placed)? } else { placed.offset };
         let span = Span::new(placed.span.start, placed.span.end);
-        Some(Addressed { addresses: address?..address?.saturating_add(placed.size), span })
+        Some(Addressed { addresses: start..start.saturating_add(placed.size), span })
     };
-    assembled.instructions.iter().zip(stated).filter_map(addressed).collect()
+    assembled.instructions.iter().filter_map(addressed).collect()
 }

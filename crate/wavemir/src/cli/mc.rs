@@ -35,7 +35,7 @@ pub struct McArgs {
     #[arg(long)]
     show_encoding: bool,
 
-    /// Read bytes such as [0x00,0x00,0x81,0xbf], and print their instructions
+    /// Read bytes such as [0x00,0x00,0x81,0xbf], or a code object, and print their instructions
     #[arg(long, conflicts_with = "assemble")]
     disassemble: bool,
 
@@ -61,6 +61,11 @@ pub fn run(args: &McArgs, reporter: &mut Reporter) -> Result<(), Failure> {
     let McArgs { show_encoding, disassemble, hex, filetype, .. } = *args;
     let what = McOptions { show_encoding, disassemble, hex, object: filetype == FileType::Obj };
     let bytes = files::read(args.input.as_deref())?;
+    if disassemble && wavemir_mc::elf::is_container(&bytes) {
+        let choice = options.setup().map_err(Failure::Usage)?.target;
+        let (listing, _) = wavemir_input::open(&bytes, &choice, false).map_err(Failure::Refused)?;
+        return files::write(args.output.as_deref(), listing.as_bytes());
+    }
     let (text, name) = (crate::decode(&bytes), files::name(args.input.as_deref()));
     let translated = translate(&text, &options, &what).map_err(Failure::Usage)?;
     for diagnostic in &translated.diagnostics {

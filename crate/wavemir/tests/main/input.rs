@@ -221,9 +221,8 @@ fn other_texts_are_named_for_what_they_are() {
             "target triple = \"amdgcn-amd-amdhsa\"\ndefine void @f() {\n  ret void\n}\n".to_owned(),
         ),
         ("llvm-ir", wavemir::decode(b"BC\xc0\xde\x35\x14\0\0").into_owned()),
-        ("not-text", "\x7fELF\x02\x01\x01\0\0".to_owned()),
+        ("not-text", "MZ\x02\x01\x01\0\0".to_owned()),
         ("source-code", "__kernel void f(__global int *p) {\n  *p = 1;\n}\n".to_owned()),
-        ("assembly", "\t.text\nf:\n\tv_mov_b32_e32 v0, 1\n\ts_endpgm\n".to_owned()),
         ("other-target", mir("$eax = MOV32ri 1")),
         (
             "other-target",

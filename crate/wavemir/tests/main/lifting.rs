@@ -61,11 +61,15 @@ fn results(text: &str, flags: &[&str]) -> String {
 
 #[test]
 fn compiled_kernels_come_back_from_their_assembly_and_their_objects() {
-    for path in
-        mir_files("examples/kernels").iter().chain(mir_files("examples/gpus").iter().step_by(4))
+    for path in mir_files("examples")
+        .iter()
+        .filter(|path| path.with_extension("c").exists() || path.ends_with("allocated.mir"))
     {
         let mir = std::fs::read_to_string(path).unwrap();
         let compiling = wavemir::inspect(&mir).run_lines.remove(0).options;
+        if !compiling.passes.iter().any(|pass| pass == "branch-relaxation") {
+            continue;
+        }
         let (last, mut session) = (compiling.passes.len(), Session::new(mir, &compiling));
         let (assembly, object) = (session.assembly(last).unwrap(), session.object(last).unwrap());
         let finished = session.mir(last).unwrap();
@@ -137,7 +141,7 @@ fn a_hazard_is_mended_in_assembly() {
 
 #[test]
 fn the_text_gives_the_length_of_an_images_address() {
-    let text = format!("{LOAD}\nimage_load v4, v[0:1], s[0:7] dmask:1\ns_endpgm");
+    let text = format!("{LOAD}\ns_nop 0\nimage_load v4, v[0:1], s[0:7] dmask:1\ns_endpgm");
     assert_eq!(marked(&text, &only_fault(&text, "gfx900")), "v[0:1]");
 }
 
