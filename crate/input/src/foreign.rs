@@ -83,11 +83,17 @@ pub fn is_assembly(text: &str) -> bool {
             .iter()
             .any(|it| line.starts_with(it))
             || is_source_code(line)
+            || line.split(';').next().is_some_and(has_register_of_mir)
     };
     let lines = || text.lines().map(str::trim_start);
     !lines().any(is_other)
         && !text.contains('\0')
         && (lines().any(is_statement) || is_listing(text))
+}
+
+/// A numbered line of MIR would otherwise pass for one of a listing.
+fn has_register_of_mir(code: &str) -> bool {
+    ["$vgpr", "$sgpr", "$exec", ":vgpr_", ":sreg_"].iter().any(|name| code.contains(name))
 }
 
 fn is_old_syntax(line: &str) -> bool {

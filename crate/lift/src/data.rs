@@ -5,6 +5,7 @@ use std::fmt::Write;
 use object::elf::{SHF_WRITE, SHN_COMMON, STB_LOCAL};
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavemir_mc::elf::{Image, Location, R_AMDGPU_ABS64, SHN_AMDGPU_LDS, Symbol, Target};
+use wavemir_mc::{CounterSum, Decoded};
 
 /// A name and a distance from it.
 pub(crate) type Near = (String, i64);
@@ -64,6 +65,21 @@ impl<'a> Data<'a> {
                 _ => None,
             },
         }
+    }
+
+    /// The section and the offset that a sum in this code comes to, unless that is in another file.
+    pub fn place_of_sum(
+        &self,
+        section: usize,
+        code: &[Decoded],
+        sum: &CounterSum,
+    ) -> Option<(usize, u64)> {
+        let (filled, low) = (&self.image.sections[section], &code[sum.halves[0]]);
+        let Some(one) = filled.relocations_in(low.offset..low.end()).first() else {
+            return (sum.target < filled.size).then_some((section, sum.target));
+        };
+        let (section, offset) = self.place_of(&one.target)?;
+        Some((section, offset.wrapping_add_signed(one.addend.wrapping_sub(sum.bias(code)))))
     }
 
     pub fn name_of(&mut self, target: &Target) -> Near {

@@ -4,11 +4,11 @@ use object::elf::{STB_LOCAL, STT_FUNC, STT_OBJECT};
 use rustc_hash::FxHashSet;
 use wavemir_isa::{Target, Trait, op};
 use wavemir_mc::assemble::Placed;
-use wavemir_mc::elf::{Image, STT_AMDGPU_HSA_KERNEL, Symbol};
-use wavemir_mc::{Decoded, Decoder};
+use wavemir_mc::elf::{STT_AMDGPU_HSA_KERNEL, Symbol};
+use wavemir_mc::{CounterSum, Decoded, Decoder};
 
 pub(crate) struct Extent<'a> {
-    /// `None` for code that comes before any label.
+    /// `None` for code that has no label.
     pub symbol: Option<&'a Symbol>,
     pub section: usize,
     pub start: u64,
@@ -53,38 +53,52 @@ pub(crate) fn trim_padding(target: &Target, section: &[u8], code: &mut Vec<Decod
     }
 }
 
-/// A function starts at a symbol that is declared as one, or has a descriptor. Text that declares
-/// none is cut at the global labels, and at the others that control does not reach from above.
+/// A function starts at a symbol that is declared as one or has a descriptor, and where a call leads.
+/// Text that declares none is cut at the global labels, and at the others that control does not
+/// reach from above. `work` is the section's code without its padding.
 pub(crate) fn functions<'a>(
-    image: &Image,
-    section: usize,
+    (section, size): (usize, u64),
     symbols: &[&'a Symbol],
     has_descriptor: &dyn Fn(&Symbol) -> bool,
-    decode_work: &dyn Fn() -> Vec<Decoded>,
+    work: &[Decoded],
+    called: &[u64],
 ) -> Vec<Extent<'a>> {
-    let filled = &image.sections[section];
-    if !filled.is_code() {
-        return Vec::new();
-    }
+    let entries = entries(work);
     let is_declared =
         |it: &Symbol| matches!(it.kind, STT_FUNC | STT_AMDGPU_HSA_KERNEL) || has_descriptor(it);
-    let mut starts: Vec<&Symbol> = symbols.iter().copied().filter(|it| is_declared(it)).collect();
-    if starts.is_empty() {
-        let entries = entries(&decode_work());
-        let named = symbols.iter().filter(|it| !it.is_optional && it.kind != STT_OBJECT);
-        starts.extend(named.filter(|it| it.binding != STB_LOCAL || entries.contains(&it.address)));
+    let mut named: Vec<&Symbol> = symbols.iter().copied().filter(|it| is_declared(it)).collect();
+    if named.is_empty() {
+        let labels = symbols.iter().filter(|it| !it.is_optional && it.kind != STT_OBJECT);
+        named.extend(labels.filter(|it| it.binding != STB_LOCAL || entries.contains(&it.address)));
     }
+    let mut starts: Vec<_> = named.into_iter().map(|it| (it.address, Some(it))).collect();
+    starts.extend(called.iter().filter(|&at| entries.contains(at)).map(|&at| (at, None)));
     // Of the names for one place, a kernel's counts.
-    starts.sort_by_key(|it| (it.address, !has_descriptor(it)));
-    starts.dedup_by_key(|it| it.address);
-    let size = filled.bytes.len() as u64;
+    starts.sort_by_key(|it| (it.0, !it.1.is_some_and(has_descriptor)));
+    starts.dedup_by_key(|it| it.0);
     let mut extents = vec![Extent { symbol: None, section, start: 0, end: size }];
-    for symbol in starts {
-        extents.last_mut().into_iter().for_each(|last| last.end = symbol.address.min(size));
-        extents.push(Extent { symbol: Some(symbol), section, start: symbol.address, end: size });
+    for (start, symbol) in starts {
+        extents.last_mut().into_iter().for_each(|last| last.end = start.min(size));
+        extents.push(Extent { symbol, section, start, end: size });
     }
-    extents.retain(|extent| extent.start < extent.end);
+    let has_work = |extent: &Extent| {
+        let next = work.get(work.partition_point(|piece| piece.offset < extent.start));
+        next.is_some_and(|piece| piece.offset < extent.end)
+    };
+    let is_alone = extents.len() == 1;
+    extents.retain(|it| it.start < it.end && (is_alone || it.symbol.is_some() || has_work(it)));
     extents
+}
+
+/// Whether a sum in `work` is the address of a function at `offset`, by what compilers write: a
+/// callable function begins with a wait, and a long branch jumps at once.
+pub(crate) fn is_callee(target: &Target, work: &[Decoded], sum: &CounterSum, offset: u64) -> bool {
+    let opcode = |piece: &Decoded| piece.inst.as_ref().map(|inst| inst.opcode());
+    let waits = [op::S_WAITCNT, op::S_WAIT_LOADCNT_DSCNT].map(|wait| target.real_opcode(wait));
+    let first = work.binary_search_by_key(&offset, |piece| piece.offset).ok();
+    let mut next = work[sum.halves[1] + 1..].iter().take(2).map(opcode);
+    first.is_some_and(|nth| waits.contains(&opcode(&work[nth])))
+        && !next.any(|it| it == target.real_opcode(op::S_SETPC_B64))
 }
 
 /// The start, and each place after the end of a path that no branch leads to or past.

@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use object::elf::STB_LOCAL;
 use rustc_hash::FxHashMap;
+use wavemir_analysis::depth_first;
 use wavemir_isa::{Feature, Kind, OpName, Os, RegFile, Target, Trait, op};
 use wavemir_mc::assemble::{Assembled, Placed};
 use wavemir_mc::elf::{Image, STT_AMDGPU_HSA_KERNEL, Symbol, Target as Referent};
-use wavemir_mc::{Decoded, Decoder, Encoder, Node, Reader, descriptor};
+use wavemir_mc::{CounterSum, Decoded, Decoder, Encoder, Node, Reader, counter_sums, descriptor};
 use wavemir_mir::header::{Arguments, Lifted};
 use wavemir_mir::ir::IrModule;
-use wavemir_mir::{Code, Diagnostic, Function, Module, Place, Span};
+use wavemir_mir::{Code, Diagnostic, Function, IdSet, InstId, Module, Place, Span};
 use wavemir_target::convention;
 
 use crate::data::{Data, ir_name};
@@ -63,7 +64,8 @@ pub fn lift(assembled: &Assembled, text: &str) -> Result<LiftedModule, Diagnosti
         notes: Vec::new(),
     };
     let mut all = Vec::new();
-    for (section, symbols) in symbols.iter().enumerate() {
+    for (section, symbols) in symbols.iter().enumerate().filter(|it| image.sections[it.0].is_code())
+    {
         all.extend(lifter.extents(section, symbols));
     }
     for extent in &all {
@@ -114,20 +116,17 @@ impl<'a> Lifter<'a> {
     }
 
     fn extents(&self, section: usize, symbols: &[&'a Symbol]) -> Vec<Extent<'a>> {
-        let bytes = &self.image.sections[section].bytes;
-        let work = |range| {
-            let mut code =
-                extents::decode(&self.decoders[0].1, bytes, &self.placed[section], range);
-            code.retain(|piece| extents::is_work(&self.target, bytes, piece));
-            code
+        let (target, bytes) = (&self.target, &self.image.sections[section].bytes);
+        let size = bytes.len() as u64;
+        let mut work = extents::decode(&self.decoders[0].1, bytes, &self.placed[section], 0..size);
+        work.retain(|piece| extents::is_work(target, bytes, piece));
+        let callee = |sum: &CounterSum| {
+            let (home, offset) = self.data.place_of_sum(section, &work, sum)?;
+            (home == section && extents::is_callee(target, &work, sum, offset)).then_some(offset)
         };
+        let called: Vec<u64> = counter_sums(target, &work).iter().filter_map(callee).collect();
         let has_descriptor = |symbol: &Symbol| self.descriptor(symbol).is_some();
-        let mut found = extents::functions(self.image, section, symbols, &has_descriptor, &|| {
-            work(0..bytes.len() as u64)
-        });
-        let is_alone = found.len() == 1;
-        found.retain(|it| is_alone || it.symbol.is_some() || !work(it.start..it.end).is_empty());
-        found
+        extents::functions((section, size), symbols, &has_descriptor, &work, &called)
     }
 
     fn name(&self, extent: &Extent) -> String {
@@ -210,6 +209,16 @@ impl<'a> Lifter<'a> {
         if !laid.leaving.is_empty() {
             self.note(format!(
                 "A branch leaves the code of `{}`, and is followed no further.",
+                f.name
+            ));
+        }
+        let reached: IdSet<_> = depth_first(&f).into_iter().collect();
+        let is_lost = |id: InstId| {
+            !reached.contains(f[id].block) && !f[id].is(Kind::SOPP) && !f[id].is_inline_asm()
+        };
+        if f.all_insts().any(is_lost) {
+            self.note(format!(
+                "Some code of `{}` cannot be reached from its start, and is not audited.",
                 f.name
             ));
         }

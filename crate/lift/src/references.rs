@@ -111,18 +111,17 @@ impl Resolver<'_, '_> {
             if sum.halves.iter().any(|&nth| self.items[nth].new.opcode == op::INLINEASM) {
                 continue;
             }
-            // Each relocation counts from its own word.
-            let bias = (self.code[low].offset + 4 - sum.origin) as i64;
-            let place = match self.relocation(low) {
-                Some(one) => (self.data.place_of(&one.target))
-                    .map(|(to, at)| (to, at.wrapping_add_signed(one.addend.wrapping_sub(bias)))),
-                None if sum.target < self.image.sections[self.section].size => {
-                    Some((self.section, sum.target))
-                }
-                None => None,
-            };
+            let bias = sum.bias(self.code);
+            let place = self.data.place_of_sum(self.section, self.code, &sum);
             let is_local = place.is_some_and(|(to, at)| to == self.section && own.contains(&at));
-            if let Some(place) = place.filter(|_| !is_local && self.relocation(low).is_none()) {
+            // A function without a symbol is reached through another's.
+            let is_unnamed = |place: &(usize, u64)| match self.relocation(low) {
+                Some(one) => {
+                    one.kind == elf::R_AMDGPU_REL32_LO && self.data.functions.contains_key(place)
+                }
+                None => true,
+            };
+            if let Some(place) = place.filter(|place| !is_local && is_unnamed(place)) {
                 let (name, distance) = self.data.name_at(place);
                 let between = (self.code[high].offset - self.code[low].end()) as i64;
                 let parts =

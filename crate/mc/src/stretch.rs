@@ -54,6 +54,13 @@ impl Decoded {
     }
 }
 
+impl CounterSum {
+    /// What a relocation of the low half adds, since it counts from its own word and not from the origin.
+    pub fn bias(&self, code: &[Decoded]) -> i64 {
+        (code[self.halves[0]].offset + 4 - self.origin) as i64
+    }
+}
+
 pub fn counter_sums(target: &Target, code: &[Decoded]) -> Vec<CounterSum> {
     let [get, add, add_carry] =
         [op::S_GETPC_B64, op::S_ADD_U32, op::S_ADDC_U32].map(|it| target.real_opcode(it));

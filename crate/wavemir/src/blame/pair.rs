@@ -29,6 +29,12 @@ pub fn check(case: &mut Case, before: &str, after: &str) -> Result<(), Diagnosti
     }
     let stated = stated_passes(before);
     let is_older = [&old, &new].iter().any(|input| input.is_older());
+    // A build's kernel counts on the registers that its own callees spare, and on its own data.
+    let are_builds = old.source.is_assembly && new.source.is_assembly;
+    let own_callees = are_builds.then(|| new.module.functions.clone());
+    let later_callees = own_callees.as_ref().unwrap_or(&callees);
+    let whole = |input: &Input| print::module(&input.module, print::Options::default());
+    let is_rest_changed = are_builds && whole(&old) != whole(&new);
     for index in case.chosen(&names)? {
         let (earlier, (gpu, steps)) = (&mut old.module.functions[index], Default::default());
         let mut blamed =
@@ -44,7 +50,9 @@ pub fn check(case: &mut Case, before: &str, after: &str) -> Result<(), Diagnosti
             continue;
         };
         blamed.gpu = later.target.gpu().name().to_owned();
-        if earlier.lifted.is_some() && later.lifted.is_some() && !earlier.info.is_entry {
+        let is_changed =
+            print::body(earlier) != print::body(later) || is_rest_changed && later.info.is_entry;
+        if are_builds && is_changed && !earlier.info.is_entry {
             let count = wavemir_lift::agree_on_results([earlier, later]);
             case.note(&format!(
                 "Machine code does not say what `{}` returns: compared its stores, and the first {count} VGPRs.",
@@ -54,11 +62,12 @@ pub fn check(case: &mut Case, before: &str, after: &str) -> Result<(), Diagnosti
         let mut passes: Vec<_> = stated.iter().map(String::as_str).collect();
         passes.extend(evident_pass(earlier, later).filter(|_| stated.is_empty()));
         let mut judge = Judge::new(case.launch_for(earlier), is_older);
-        let is_changed = print::body(earlier) != print::body(later);
-        let sides =
-            [(&old.source, earlier, &[][..], true), (&new.source, later, &passes, is_changed)];
-        for (source, function, passes, is_changed) in sides {
-            let ruling = judge.rule(passes, function, is_changed, &callees);
+        let sides = [
+            (&old.source, earlier, &[][..], true, &callees),
+            (&new.source, later, &passes, is_changed, later_callees),
+        ];
+        for (source, function, passes, is_changed, callees) in sides {
+            let ruling = judge.rule(passes, function, is_changed, callees);
             let (pass, line) = (&passes.join(","), source.line_at(function.span.start as usize));
             let version =
                 Version { source, function, pass, earlier: old.source.text(), first_line: 1, line };

@@ -67,7 +67,9 @@ pub fn record(
         Ruling::Undecided { why, reach } => (report::Ruling::Undecided, why, reach),
         Ruling::AtFault(fault) => {
             let mut culprit = version.culprit(&fault);
-            if case.options.minimise {
+            if case.options.minimise && version.source.is_assembly {
+                case.note("Only MIR is minimised, not assembly.");
+            } else if case.options.minimise {
                 culprit.minimised = minimise(version.earlier, version, &culprit, case.options);
                 if culprit.minimised.is_none() {
                     case.note("The fault does not show in a short run without the IR module, the callees and the launch, so nothing is minimised.");

@@ -6,9 +6,9 @@ use wavemir_mir::{line, print};
 
 use crate::Options;
 
-/// The user's own text where it can stay. One that had to be mended is printed afresh.
+/// The user's own text where it can stay. One that had to be mended or lifted is printed afresh.
 pub fn input(options: &Options, input: &Input) -> String {
-    match input.source.notes.is_empty() {
+    match input.source.notes.is_empty() && !input.source.is_assembly {
         true => for_llc(options, input.source.text()),
         false => for_llc(options, &print::module(&input.module, print::Options { simplify: true })),
     }

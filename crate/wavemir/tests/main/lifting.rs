@@ -187,6 +187,16 @@ fn a_wait_is_followed_through_a_long_branch() {
 }
 
 #[test]
+fn a_callee_needs_no_symbol() {
+    let text = "s_getpc_b64 s[4:5]\ns_add_u32 s4, s4, 16\ns_addc_u32 s5, s5, 0\n\
+                s_swappc_b64 s[30:31], s[4:5]\ns_endpgm\ns_waitcnt 0\nv_mov_b32 v2, 7\n\
+                global_store_dword v[0:1], v2, off\ns_setpc_b64 s[30:31]";
+    assert!(results(text, &["-mcpu=gfx900", "--exec=1"]).contains("\"value\":7"));
+    let notes = audit(&text.replace("s4, 16", "s4, 400"), &options("gfx900")).notes;
+    assert!(notes.iter().any(|note| note.contains("is not audited")), "{notes:?}");
+}
+
+#[test]
 fn what_cannot_be_known_is_said() {
     let text = "s_nop 0\n.long 0xffffffff\ns_endpgm";
     let fault = only_fault(text, "gfx900");
@@ -230,6 +240,14 @@ fn blame_points_into_assembly() {
     assert_eq!(same.functions[0].steps.last().unwrap().ruling, Ruling::Cleared);
     let culprit = judge(&format!("s_nop 0\n{}", good.replace("v_add", "v_sub"))).culprit.unwrap();
     assert_eq!((culprit.line, culprit.instruction.trim()), (2, "v_sub_u32 v2, v0, v0"));
+}
+
+#[test]
+fn blame_runs_a_kernel_whose_table_alone_has_changed() {
+    let before = listing(&input("calls.hsaco"));
+    let after = before.replace(".long 0x00000002, 0x00000003", ".long 0x00000002, 0x00000004");
+    let blamed = blame(&[&before, &after], &Options::default(), None, &mut |_, _, _| {});
+    assert_eq!(blamed.culprit.unwrap().function, "calls");
 }
 
 fn bundle(entries: &[&[u8]]) -> Vec<u8> {
