@@ -32,7 +32,8 @@ const emphasis = StateField.define<Emphasis>({
 
 export function emphasise(view: EditorView, wanted: Emphasis): void {
   const { line, register, isAssembly } = view.state.field(emphasis);
-  if (line === wanted.line && register === wanted.register && isAssembly === wanted.isAssembly) return;
+  if (line === wanted.line && register === wanted.register && isAssembly === wanted.isAssembly)
+    return;
   view.dispatch({ effects: setEmphasis.of(wanted) });
 }
 

@@ -147,7 +147,8 @@ function ownGpu(store: Store): string {
   if (store.get("gpu") || (isLog && !inEffect && gpus.length > 1)) return "The file's own GPU";
   if (inEffect && gpus.includes(inEffect))
     return `${inEffect} (from the ${isLog ? "log" : "file"})`;
-  if (isAssembly && result?.job.options.mcpu === "") return gpus[0] ? `${gpus[0]} (from the file)` : "Pick the GPU";
+  if (isAssembly && result?.job.options.mcpu === "")
+    return gpus[0] ? `${gpus[0]} (from the file)` : "Pick the GPU";
   const isNamed = mcpu && runLines.some(({ options }) => options.mcpu === mcpu);
   return `${mcpu || inEffect || "generic"} (${isNamed ? "from the RUN line" : "assumed"})`;
 }

@@ -19,7 +19,14 @@ import { isLoaded, loadModule } from "../engine/module.ts";
 import type { Job, Progress, Queries } from "../engine/protocol.ts";
 import { Checks, keyOf } from "./checks.ts";
 import { followEdit, gpuOfLog, settingsOf } from "./run-lines.ts";
-import { ANOTHER_FILE, FRESH_SETTINGS, optionsOf, type Selection, type State, USUAL_GPU } from "./state.ts";
+import {
+  ANOTHER_FILE,
+  FRESH_SETTINGS,
+  optionsOf,
+  type Selection,
+  type State,
+  USUAL_GPU,
+} from "./state.ts";
 
 /** A report with the step on show. They are replaced together, so no view mixes two runs. */
 export interface Result {
@@ -69,7 +76,12 @@ const sharedCatalog = computed((): Catalog | undefined => (isLoaded.value ? cata
 export class Store {
   readonly state;
   readonly catalog = sharedCatalog;
-  readonly inspection = signal<Inspection>({ runLines: [], isLog: false, isAssembly: false, gpus: [] });
+  readonly inspection = signal<Inspection>({
+    runLines: [],
+    isLog: false,
+    isAssembly: false,
+    gpus: [],
+  });
   readonly result = signal<Result | undefined>(undefined);
   /** Why the result does not belong to the input, if it does not. */
   readonly failure = signal("");
@@ -135,10 +147,14 @@ export class Store {
         const { texts } = request;
         const options = { ...request.options, gpu: request.options.gpu || gpuOfLog(inspection) };
         // The page assumes a GPU for MIR. Machine code means nothing on another, so there it asks.
-        const isAssumed = this.keepsDrafts && options.mcpu === USUAL_GPU && inspection.runLines.length === 0;
+        const isAssumed =
+          this.keepsDrafts && options.mcpu === USUAL_GPU && inspection.runLines.length === 0;
         if (inspection.isAssembly && isAssumed) options.mcpu = "";
         const [known, compare] = [jobs.get(request), inspection.isLog || texts.length > 1];
-        const isKnown = known?.compare === compare && known.options.gpu === options.gpu && known.options.mcpu === options.mcpu;
+        const isKnown =
+          known?.compare === compare &&
+          known.options.gpu === options.gpu &&
+          known.options.mcpu === options.mcpu;
         const job = isKnown ? known : { texts, options, compare };
         jobs.set(request, job);
         return job;

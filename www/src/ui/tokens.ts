@@ -31,7 +31,8 @@ const ASSEMBLY_PATTERNS = {
   string: /"[^"]*"?/,
   block: /^[\w.$]+:|\.L[\w.$]+/,
   key: /(?<![\w.])\.[a-z][\w.]*/,
-  opcode: /\b(?:(?:[sv]|ds|t?buffer|global|flat|scratch|image|lds)_[a-z]\w*(?![\w@])|exp(?:ort)?\b)/,
+  opcode:
+    /\b(?:(?:[sv]|ds|t?buffer|global|flat|scratch|image|lds)_[a-z]\w*(?![\w@])|exp(?:ort)?\b)/,
   register:
     /\b(?:(?:[sva]|ttmp)(?:\d+(?:\.[lh])?\b|\[[\d:]+\])|(?:vcc|exec|flat_scratch)(?:_lo|_hi)?\b|(?:m0|scc|null|off)\b)/,
   word: /[A-Za-z_][\w.$]*/,
