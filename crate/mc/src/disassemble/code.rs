@@ -193,7 +193,7 @@ impl Writer<'_> {
         let address = filled.address.wrapping_add(piece.offset);
         if let Some(inst) = &piece.inst {
             let text = self.encoder.text(inst);
-            return writeln!(self, "\t{text:55} {ADDRESS_MARK}{address:x}");
+            return writeln!(self, "\t{text:33} {ADDRESS_MARK}{address:x}");
         }
         self.data(section, piece.offset..piece.end(), false)?;
         self.out.pop();
