@@ -84,3 +84,23 @@ test("pasted instructions ask for their GPU", async ({ app }) => {
   await app.gpu.selectOption("gfx1100");
   await expect(missing(app)).toHaveCount(1);
 });
+
+test("two builds are compared past their registers, with their costs", async ({ app, page }) => {
+  await app.open();
+  const later = String(EXAMPLE)
+    .replaceAll("v2", "v90")
+    .replace("next_free_vgpr 3", "next_free_vgpr 91")
+    .replace("accum_offset 4", "accum_offset 92")
+    .replace("vmcnt(1)", "vmcnt(0)");
+  const files = [EXAMPLE, Buffer.from(later)].map((buffer, index) => ({
+    name: `build${index}.s`,
+    mimeType: "text/plain",
+    buffer,
+  }));
+  await page.locator("input[type=file]").first().setInputFiles(files);
+  await expect(page.getByText("1 instruction differs")).toBeVisible();
+  await expect(page.locator(".cell.after")).toHaveText(/s_waitcnt vmcnt\(0\)/);
+  await expect(page.getByLabel("Costs")).toContainText("3 → 91 (+88)");
+  await expect(page.getByLabel("Costs")).toContainText("8 → 5 waves");
+  await app.expectAccessible();
+});

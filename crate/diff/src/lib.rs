@@ -4,6 +4,8 @@
 //! origins when our passes ran, from aligning two texts when llc's did. Changes are derived from
 //! these alone, for every step. Text is needed only to show them, for one step.
 
+mod align;
+pub mod builds;
 mod derive;
 mod describe;
 mod frame;
@@ -25,4 +27,4 @@ pub use report::{
     Changes, FlagAction, FlagChange, FlagKind, InstAction, InstChange, Listing, Place,
 };
 pub use side::Side;
-pub use transition::Transition;
+pub use transition::{Stage, Transition};

@@ -51,6 +51,12 @@ impl<'a> Lines<'a> {
     }
 
     pub fn opcode(&self, inst: u32) -> &'a str {
+        if self.side.is_assembly {
+            return self.texts[self.line_of(inst) as usize]
+                .split_whitespace()
+                .next()
+                .unwrap_or_default();
+        }
         self.inst(inst).map_or("", |(text, read)| &text[read.opcode.clone()])
     }
 

@@ -15,6 +15,8 @@ pub struct Side {
     pub lines: Vec<u32>,
     /// The line of the user's input that each instruction came from, counted from 1, or 0.
     pub sources: Vec<u32>,
+    /// Whether the text is assembly. Its frame then has no operands.
+    pub is_assembly: bool,
 }
 
 impl Side {

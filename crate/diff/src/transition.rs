@@ -2,6 +2,13 @@
 
 use crate::derive::{self, Change};
 use crate::frame::{Frame, Lineages, Links};
+use crate::side::Side;
+
+/// One state of a function in a comparison, and how it differs from the one before.
+pub struct Stage {
+    pub side: Side,
+    pub transition: Transition,
+}
 
 #[derive(Clone, Default)]
 pub struct Transition {

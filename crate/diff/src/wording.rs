@@ -46,6 +46,9 @@ impl Wording<'_> {
         match edit.is_moved {
             true if was == is => format!("It moved here from line {line}."),
             true => format!("It moved here from line {line}, where it was {was}."),
+            false if was == is && self.after.side.is_assembly => {
+                "Its sources, modifiers, target or block differ.".to_owned()
+            }
             false if was == is => "Its operands or attributes changed.".to_owned(),
             false => format!("Its opcode was {was}."),
         }

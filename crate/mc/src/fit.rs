@@ -289,7 +289,9 @@ impl Encoder {
         match inst.item_of(index) {
             Some(Item::Table(_, table)) if table.entries().len() > 2 => {
                 let entry = table.entries().nth(value as usize);
-                entry.is_some_and(|text| !["/*", "invalid", " 0x"].iter().any(|mark| text.contains(mark)))
+                entry.is_some_and(|text| {
+                    !["/*", "invalid", " 0x"].iter().any(|mark| text.contains(mark))
+                })
             }
             Some(Item::Rule(_, Rule::DppControl | Rule::DelayAlu)) => {
                 !self.operand_text(inst, index).contains("/*")

@@ -57,7 +57,7 @@ export function InputPane(): JSX.Element {
             <Editor
               field="other"
               label="MIR to compare with"
-              hint="Paste or drop the second text."
+              hint="Paste or drop the second text, or a second build as assembly or an object."
             />
           </div>
         </>

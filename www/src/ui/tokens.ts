@@ -44,12 +44,14 @@ function language(patterns: Record<string, RegExp>): { kinds: string[]; any: Reg
   return { kinds: Object.keys(patterns), any: new RegExp(groups.join("|"), "g") };
 }
 
+/** MIR starts no line with such a word. */
+const MNEMONIC = /^\s*[a-z]+_\w+(\s|$)/;
 const [MIR, ASSEMBLY] = [language(PATTERNS), language(ASSEMBLY_PATTERNS)];
 
 /** Lines longer than this are coloured only so far. */
 const LENGTH_LIMIT = 2000;
 
-export function tokenize(line: string, isAssembly = false): Token[] {
+export function tokenize(line: string, isAssembly = MNEMONIC.test(line)): Token[] {
   const { kinds, any } = isAssembly ? ASSEMBLY : MIR;
   return Array.from(line.slice(0, LENGTH_LIMIT).matchAll(any), (match) => ({
     from: match.index,

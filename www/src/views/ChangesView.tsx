@@ -5,6 +5,7 @@ import { Code, FlagBadge, selectionAt } from "../ui/Code.tsx";
 import { Segmented, Words } from "../ui/controls.tsx";
 import { useStore } from "../ui/hooks.ts";
 import { Rows } from "../ui/Rows.tsx";
+import { Costs } from "./Costs.tsx";
 import { type DiffRow, diffRows, fold, linesOf, marksOf, stepOperand } from "./diff.ts";
 import { Summary } from "./Summary.tsx";
 import type { ViewProps } from "./Views.tsx";
@@ -13,6 +14,10 @@ type SideName = "before" | "after";
 
 function heading({ result }: ViewProps): string {
   const step = result.timeline?.steps[result.step];
+  if (step?.cost)
+    return result.step === 0
+      ? "The earlier build"
+      : `${step.edits} ${step.edits === 1 ? "instruction differs" : "instructions differ"}, apart from the names of registers`;
   if (!step || result.step === 0) return "The input, before any pass";
   if (step.refused) return `${step.pass} cannot run on this input`;
   if (step.edits === 0) return `${step.pass} changed no instruction`;
@@ -157,6 +162,7 @@ export function ChangesView(props: ViewProps): JSX.Element {
           onChange={(layout) => store.set({ split: layout === "split" })}
         />
       </div>
+      <Costs timeline={props.result.timeline} />
       <Summary result={props.result} />
       <Rows
         label="Changes"

@@ -3,30 +3,8 @@
 use rustc_hash::FxHashMap;
 use wavemir_mir::line::{self, Flags, InstText};
 
+use crate::align::{Keyed, Keys};
 use crate::frame::{InstFacts, OperandFacts, Register, digest};
-use crate::side::Side;
-
-/// Hashes of an instruction, from the most particular to the most general.
-#[derive(Clone, Copy)]
-pub struct Keys {
-    /// Everything but flags and register classes.
-    pub exact: u64,
-    /// The opcode and what is not a register or a block.
-    pub shape: u64,
-    pub opcode: u64,
-    /// The opcode without suffixes such as `_e64`.
-    pub stem: u64,
-    /// The first virtual register that it defines.
-    pub result: Option<u64>,
-    /// Its slot index, in a dump that has them.
-    pub slot: Option<u32>,
-}
-
-#[derive(Clone, Default)]
-pub struct Body {
-    pub side: Side,
-    pub keys: Vec<Keys>,
-}
 
 /// Numbers the names of registers and sub-registers, the same way in every body of a timeline.
 #[derive(Default)]
@@ -51,7 +29,7 @@ pub struct SourceLine<'a> {
     pub number: u32,
 }
 
-impl Body {
+impl Keyed {
     pub fn read(lines: &[SourceLine], registers: &mut Names, sub_registers: &mut Names) -> Self {
         let mut body = Self::default();
         let (mut block, mut count) = (0, 0);

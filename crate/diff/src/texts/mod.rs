@@ -1,17 +1,16 @@
 //! A timeline made of texts that something else printed: two MIR files, or a `-print-after-all` log.
 
-mod align;
 mod body;
 
 use std::ops::Range;
 
-use body::{Body, Names, SourceLine};
+use body::{Names, SourceLine};
 use rustc_hash::FxHashMap;
 use wavemir_input::{self as input, Source};
 
+use crate::align::{Keyed, align};
 use crate::frame::Lineages;
-use crate::side::Side;
-use crate::transition::Transition;
+use crate::transition::{Stage, Transition};
 
 /// One function in one text or dump.
 pub struct Printout<'a> {
@@ -95,18 +94,12 @@ fn printouts<'a>(sources: &'a [Source<'a>]) -> Vec<Printout<'a>> {
     found
 }
 
-/// One printout, and how it differs from the one before.
-pub struct Stage {
-    pub side: Side,
-    pub transition: Transition,
-}
-
 /// `progress` is told each printout's label and index, and how many there are.
 pub fn stages(printouts: &[Printout], progress: &mut dyn FnMut(&str, usize, usize)) -> Vec<Stage> {
     let (mut registers, mut sub_registers, mut lineages) =
         (Names::default(), Names::default(), Lineages::default());
     let mut stages = Vec::with_capacity(printouts.len());
-    let mut last: Option<Body> = None;
+    let mut last: Option<Keyed> = None;
     for (index, printout) in printouts.iter().enumerate() {
         progress(&printout.label, index, printouts.len());
         let numbered = printout.lines.iter().map(|&(slot, text)| SourceLine {
@@ -115,10 +108,10 @@ pub fn stages(printouts: &[Printout], progress: &mut dyn FnMut(&str, usize, usiz
             number: printout.source.line_of(text),
         });
         let mut body =
-            Body::read(&numbered.collect::<Vec<_>>(), &mut registers, &mut sub_registers);
+            Keyed::read(&numbered.collect::<Vec<_>>(), &mut registers, &mut sub_registers);
         let transition = match &last {
             Some(before) => {
-                let links = align::align(before, &body);
+                let links = align(before, &body);
                 Transition::new(&before.side.frame, &mut body.side.frame, links, &mut lineages)
             }
             None => Transition::first(&mut body.side.frame, &mut lineages),

@@ -108,7 +108,8 @@ impl Pattern {
             false => self.decisive.iter().map(|byte| byte.count_ones()).sum(),
         };
         let classes = opcode.operands().filter_map(|it| encoder.target.class_of(it));
-        let is_other_mode = opcode.has(Trait::TRUE16) && encoder.names_halves(opcode) != encoder.target.uses_real_true16();
+        let is_other_mode = opcode.has(Trait::TRUE16)
+            && encoder.names_halves(opcode) != encoder.target.uses_real_true16();
         // On gfx8 and gfx9 it is only another name for `v_mul_lo_u32`.
         let is_synonym = encoder.target.emitted_opcode(op::V_MUL_LO_I32_e64) == Some(opcode);
         (is_other_mode || is_synonym, Reverse(fixed), classes.map(RegClass::dwords).sum())

@@ -11,10 +11,12 @@ use super::annotate::{Lines, show, show_summary, wants_colour};
 use super::flags::TargetArgs;
 use super::render::{Reporter, log};
 use super::{Failure, files};
-use crate::report::{self, Changes, FlagAction, FlagChange, FlagKind, Report, Severity};
+use crate::report::{
+    self, Changes, Cost, FlagAction, FlagChange, FlagKind, Report, Severity, Step,
+};
 use crate::{Options, session};
 
-/// Compare two MIR files, or the dumps in a -print-after-all log, and show what changed
+/// Compare two MIR files, two builds as assembly or objects, or the dumps in a -print-after-all log, and show what changed
 #[derive(clap::Args)]
 pub struct DiffArgs {
     /// Two files, or one log; standard input if absent
@@ -177,6 +179,12 @@ fn operands_naming<'a>(
 
 fn write_timelines(out: &mut String, report: &Report) {
     for timeline in &report.timelines {
+        if let [before, after] = &timeline.steps[..]
+            && let Some(costs) = before.cost.zip(after.cost)
+        {
+            write_costs(out, &timeline.function, [(before, costs.0), (after, costs.1)]);
+            continue;
+        }
         _ = writeln!(out, "{:40}  instructions  edits  flags", timeline.function);
         let shown =
             timeline.steps.iter().enumerate().filter(|(index, step)| *index == 0 || step.edits > 0);
@@ -190,6 +198,29 @@ fn write_timelines(out: &mut String, report: &Report) {
     }
 }
 
+fn write_costs(out: &mut String, function: &str, builds: [(&Step, Cost); 2]) {
+    let [before, after] = builds.map(|(step, cost)| {
+        let stack = if cost.has_dynamic_stack { "+" } else { "" };
+        [
+            ("instructions", step.instructions, ""),
+            ("code bytes", cost.code_bytes, ""),
+            ("SGPRs", cost.sgprs, ""),
+            ("VGPRs", cost.vgprs, ""),
+            ("AGPRs", cost.agprs, ""),
+            ("scratch bytes", cost.scratch_bytes, stack),
+            ("LDS bytes", cost.lds_bytes, ""),
+            ("occupancy", cost.occupancy, ""),
+        ]
+    });
+    _ = writeln!(out, "{:24}  before   after  change", function.escape_debug().to_string());
+    for ((name, was, was_more), (_, is, is_more)) in before.into_iter().zip(after) {
+        let change =
+            if was == is { String::new() } else { format!("{:+}", i64::from(is) - i64::from(was)) };
+        let (was, is) = (format!("{was}{was_more}"), format!("{is}{is_more}"));
+        _ = writeln!(out, "{}", format!("  {name:22}  {was:>6}  {is:>6}  {change:>6}").trim_end());
+    }
+}
+
 fn show_problems(report: &Report, reporter: &mut Reporter) {
     report.notes.iter().for_each(|note| reporter.show_note(note));
     for problem in &report.problems {
@@ -200,6 +231,8 @@ fn show_problems(report: &Report, reporter: &mut Reporter) {
         let pass = timeline.map(|timeline| {
             format!(" (in {} at {})", timeline.function, timeline.steps[problem.step as usize].pass)
         });
+        let pass =
+            pass.or_else(|| problem.span.map(|_| format!(" (in file {})", problem.step + 1)));
         let line = problem.span.map(|span| format!("line {}: ", span.line));
         let level = if problem.severity == Severity::Error { "error" } else { "warning" };
         log(&format!(

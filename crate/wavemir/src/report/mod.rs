@@ -92,6 +92,26 @@ data! {
         /// What simulating the step showed, if it edited the function and was checked.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub check: Option<StepCheck>,
+        /// In a comparison of two builds of machine code.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub cost: Option<Cost>,
+    }
+
+    /// What a function takes of the GPU.
+    #[derive(Copy)]
+    pub struct Cost {
+        pub code_bytes: u32,
+        /// With VCC and the other registers that are allocated beside the numbered ones.
+        pub sgprs: u32,
+        pub vgprs: u32,
+        pub agprs: u32,
+        /// For each lane, callees included.
+        pub scratch_bytes: u32,
+        /// Whether the stack can grow past that.
+        pub has_dynamic_stack: bool,
+        pub lds_bytes: u32,
+        /// The most waves that fit on one SIMD.
+        pub occupancy: u32,
     }
 
     pub struct FlagCount {

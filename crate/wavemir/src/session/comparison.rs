@@ -3,11 +3,12 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use wavemir_diff::describe;
-use wavemir_diff::texts::{self, Origin, Printout, Stage};
+use wavemir_diff::texts::{self, Origin};
+use wavemir_diff::{Stage, describe};
 use wavemir_input::{Input, Log, Source, has_dumps};
 use wavemir_mir::{Code, Diagnostic, Function, Module, Place};
 
+use super::builds::{Builds, LABELS};
 use super::run::unknown_function;
 use super::summary::is_allocator;
 use super::{Focus, Observer, Progress, empty_report, step_of};
@@ -21,6 +22,7 @@ use crate::{Error, Options, driver};
 pub struct Comparison {
     pub function: String,
     pub stages: Vec<Stage>,
+    labels: Vec<String>,
     origins: Vec<Origin>,
     /// If its stages are the dumps of one log: the log, and the function's place in it.
     log: Option<(Arc<Log>, usize)>,
@@ -29,8 +31,9 @@ pub struct Comparison {
     callees: OnceCell<Module>,
 }
 
-/// Compares two texts, or the dumps of one log, function by function. The texts are not parsed as
-/// MIR, so they may have opcodes that wavemir lacks. If `options.gpu` is set, each is verified too.
+/// Compares two texts, or the dumps of one log, function by function. MIR is not parsed, so it may have
+/// opcodes that wavemir lacks. If `options.gpu` is set, it is verified too. Two builds of machine code are
+/// compared past renamed registers, and each step has its cost.
 pub fn compare(texts: &[&str], options: &Options) -> Report {
     compare_observed(texts, options, &mut |_, _, _| {})
 }
@@ -76,22 +79,19 @@ pub fn open(
             report.notes.push(note.clone());
         }
     }
+    if let [before, after] = sources
+        && (before.is_assembly || after.is_assembly)
+    {
+        let comparisons =
+            open_builds([before, after], sources, options, only_one, &setup, &mut report);
+        return (report, comparisons);
+    }
     let groups = texts::by_function(sources, &mut report.notes);
     report.functions = groups.iter().map(|group| group[0].function.to_owned()).collect();
     if groups.is_empty() {
-        report.problems.push(problems::unplaced(&refusal(
-            Code::NothingToCompare,
-            "give two MIR texts, or a log of -print-after-all",
-        )));
+        report.problems.push(nothing_to_compare("give two texts, or a log of -print-after-all"));
     }
-    let named = report.functions.iter().position(|name| *name == options.function);
-    let is_wanted = |index| {
-        if only_one {
-            index == named.unwrap_or(0)
-        } else {
-            options.function.is_empty() || named == Some(index)
-        }
-    };
+    let is_wanted = wanted(&report.functions, options, only_one);
     let log = match sources {
         [source] if has_dumps(source.text()) => Some(Arc::new(Log::of(source.text()))),
         _ => None,
@@ -102,6 +102,7 @@ pub fn open(
         let comparison = Comparison {
             function: printouts[0].function.to_owned(),
             stages: texts::stages(printouts, progress),
+            labels: printouts.iter().map(|printout| printout.label.clone()).collect(),
             origins,
             log: log.clone().zip(log.as_ref().and_then(|log| log.position(printouts[0].function))),
             waits_from: printouts.iter().position(|printout| printout.label == INSERTS_WAITS),
@@ -109,7 +110,6 @@ pub fn open(
         };
         let verifies = !options.gpu.is_empty();
         report.timelines.push(comparison.timeline(
-            printouts,
             sources,
             verifies.then_some(&setup),
             &mut report.problems,
@@ -119,10 +119,76 @@ pub fn open(
     (report, comparisons)
 }
 
+fn nothing_to_compare(message: &str) -> Problem {
+    problems::unplaced(&Diagnostic::error(Code::NothingToCompare, Place::Whole, message))
+}
+
+/// Whether the function at a place is to be compared.
+fn wanted(
+    functions: &[String],
+    options: &Options,
+    only_one: bool,
+) -> impl Fn(usize) -> bool + use<> {
+    let named = functions.iter().position(|name| *name == options.function);
+    let is_all = options.function.is_empty() && !only_one;
+    let one = if only_one { named.or(Some(0)) } else { named };
+    move |index| is_all || one == Some(index)
+}
+
+/// With `only_one`, the function is verified and its later build audited.
+fn open_builds(
+    pair: [&Source; 2],
+    sources: &[Source],
+    options: &Options,
+    only_one: bool,
+    setup: &Setup,
+    report: &mut Report,
+) -> Vec<Comparison> {
+    if !pair.iter().all(|source| source.is_assembly) {
+        report.problems.push(nothing_to_compare(
+            "machine code is compared with machine code: give two builds",
+        ));
+        return Vec::new();
+    }
+    let Some(builds) = Builds::read(pair, setup, report) else { return Vec::new() };
+    let side = |side: usize, places: [usize; 2]| {
+        (&builds.inputs[side], &builds.inputs[side].module.functions[places[side]])
+    };
+    report.functions = builds.pairs.iter().map(|&places| side(0, places).1.name.clone()).collect();
+    if builds.pairs.is_empty() {
+        report.problems.push(nothing_to_compare("the two builds have no function in common"));
+    }
+    let is_wanted = wanted(&report.functions, options, only_one);
+    let mut comparisons = Vec::new();
+    for (_, &places) in builds.pairs.iter().enumerate().filter(|&(index, _)| is_wanted(index)) {
+        let (before, after) = (side(0, places), side(1, places));
+        let comparison = Comparison {
+            function: before.1.name.clone(),
+            stages: wavemir_diff::builds::stages(before, after),
+            labels: LABELS.map(str::to_owned).into(),
+            origins: (0..2)
+                .map(|source| Origin { source, range: 0..sources[source].text().len() })
+                .collect(),
+            log: None,
+            waits_from: None,
+            callees: OnceCell::new(),
+        };
+        let mut timeline =
+            comparison.timeline(sources, only_one.then_some(setup), &mut report.problems);
+        (timeline.gpu, timeline.wave_size) =
+            (after.1.target.gpu().name().to_owned(), after.1.target.wave_size());
+        for (index, step) in timeline.steps.iter_mut().enumerate() {
+            step.cost = Some(builds.cost(index, places[index]));
+        }
+        report.timelines.push(timeline);
+        comparisons.push(comparison);
+    }
+    comparisons
+}
+
 impl Comparison {
     fn timeline(
         &self,
-        printouts: &[Printout],
         sources: &[Source],
         setup: Option<&Setup>,
         problems: &mut Vec<Problem>,
@@ -136,10 +202,10 @@ impl Comparison {
             is_allocated: false,
         };
         let (mut state, mut last) = (StepState::Unchecked, Vec::new());
-        for (index, (printout, stage)) in printouts.iter().zip(&self.stages).enumerate() {
+        for (index, (label, stage)) in self.labels.iter().zip(&self.stages).enumerate() {
             let is_new = index == 0 || stage.side.text != self.stages[index - 1].side.text;
             if let Some(setup) = setup.filter(|_| is_new) {
-                let found = self.verify(index, printouts, sources, setup, &mut timeline);
+                let found = self.verify(index, sources, setup, &mut timeline);
                 let has = |severity| found.iter().any(|problem| problem.severity == severity);
                 state = match () {
                     () if has(crate::report::Severity::Error) => StepState::Error,
@@ -152,14 +218,14 @@ impl Comparison {
                 problems.extend(found.into_iter().filter(|problem| !last.contains(&key(problem))));
                 last = keys;
             }
-            let step = step_of(&printout.label, state, &stage.side.frame, &stage.transition);
-            let Origin { source, range } = &printout.origin;
+            let step = step_of(label, state, &stage.side.frame, &stage.transition);
+            let Origin { source, range } = &self.origins[index];
             let line = Some(sources[*source].line_at(range.start));
             let count = |stage: &Stage| {
                 let is_spill = |line: &&str| line.contains("SI_SPILL_") && line.contains("%stack.");
                 stage.side.text.lines().filter(is_spill).count() as u32
             };
-            let earlier = index.checked_sub(1).filter(|_| is_allocator(&printout.label));
+            let earlier = index.checked_sub(1).filter(|_| is_allocator(label));
             let spills =
                 earlier.map_or(0, |it| count(stage).saturating_sub(count(&self.stages[it])));
             timeline.steps.push(crate::report::Step { line, spills, ..step });
@@ -195,7 +261,6 @@ impl Comparison {
     fn verify(
         &self,
         step: usize,
-        printouts: &[Printout],
         sources: &[Source],
         setup: &Setup,
         timeline: &mut Timeline,
@@ -210,7 +275,7 @@ impl Comparison {
             let is_last =
                 self.stages[step..].iter().all(|it| it.side.text == self.stages[step].side.text);
             if is_last && !diagnostics.iter().any(Diagnostic::is_error) {
-                let labels = printouts.iter().map(|printout| printout.label.as_str());
+                let labels = self.labels.iter().map(String::as_str);
                 diagnostics.extend(crate::finished::audit_last_text(function, &setup.plan, labels));
             }
         }

@@ -4,6 +4,7 @@
 //! about another step runs the passes again, which costs less than keeping them all would.
 
 mod audit;
+mod builds;
 mod cfg;
 mod checks;
 mod comparison;
@@ -289,5 +290,6 @@ fn step_of(pass: &str, state: StepState, frame: &Frame, transition: &Transition)
         flags: None,
         instruction_changes: None,
         check: None,
+        cost: None,
     }
 }

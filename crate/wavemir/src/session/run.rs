@@ -107,6 +107,7 @@ impl<'a> Run<'a> {
             flags: None,
             instruction_changes: None,
             check: None,
+            cost: None,
         };
         Timeline {
             function: function.name.clone(),

@@ -108,6 +108,7 @@ impl Moment<'_> {
             text,
             lines,
             sources: self.after.insts.iter().map(line_of).collect(),
+            is_assembly: false,
         }
     }
 

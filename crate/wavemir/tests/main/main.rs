@@ -4,6 +4,7 @@ mod allocation_checker;
 mod audit;
 mod audit_hazards;
 mod blame;
+mod builds;
 mod changes;
 mod checks;
 mod command;

@@ -8,14 +8,37 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::body::{Body, Keys};
 use crate::frame::Links;
 use crate::rows::longest_ordered;
+use crate::side::Side;
 
 /// Long stretches are aligned this many instructions at a time, which keeps the time linear.
 const WINDOW: usize = 192;
 
-pub fn align(before: &Body, after: &Body) -> Links {
+/// Hashes of an instruction, from the most particular to the most general.
+#[derive(Clone, Copy)]
+pub struct Keys {
+    /// Everything but flags and register classes. Between builds, its shape and those of what feeds it.
+    pub exact: u64,
+    /// The opcode and what is not a register or a block.
+    pub shape: u64,
+    pub opcode: u64,
+    /// The opcode without suffixes such as `_e64`.
+    pub stem: u64,
+    /// The first virtual register that it defines.
+    pub result: Option<u64>,
+    /// Its slot index, in a dump that has them.
+    pub slot: Option<u32>,
+}
+
+/// A side with the keys of its instructions.
+#[derive(Clone, Default)]
+pub struct Keyed {
+    pub side: Side,
+    pub keys: Vec<Keys>,
+}
+
+pub fn align(before: &Keyed, after: &Keyed) -> Links {
     let mut pairing = Pairing {
         before,
         after,
@@ -44,8 +67,8 @@ pub fn align(before: &Body, after: &Body) -> Links {
 type Stretch = (Range<usize>, Range<usize>);
 
 struct Pairing<'a> {
-    before: &'a Body,
-    after: &'a Body,
+    before: &'a Keyed,
+    after: &'a Keyed,
     links: Links,
     taken: Vec<bool>,
 }
