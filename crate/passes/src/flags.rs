@@ -8,6 +8,8 @@ pub struct Flag {
     /// What it does, with no full stop.
     pub summary: &'static str,
     pub kind: FlagKind,
+    /// Whether it takes the pass that lists it out of the pipeline.
+    pub(crate) removes_pass: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +28,14 @@ pub enum FlagKind {
 
 impl Flag {
     pub const fn switch(name: &'static str, summary: &'static str, default: bool) -> Self {
-        Self { name, summary, kind: FlagKind::Switch { default } }
+        Self { name, summary, kind: FlagKind::Switch { default }, removes_pass: false }
+    }
+
+    pub const fn removal(name: &'static str) -> Self {
+        Self {
+            removes_pass: true,
+            ..Self::switch(name, "Takes this pass out of the pipeline", false)
+        }
     }
 
     pub const fn number(
@@ -36,7 +45,7 @@ impl Flag {
         range: std::ops::RangeInclusive<u32>,
     ) -> Self {
         let (least, most) = (*range.start(), *range.end());
-        Self { name, summary, kind: FlagKind::Number { default, least, most } }
+        Self { name, summary, kind: FlagKind::Number { default, least, most }, removes_pass: false }
     }
 
     pub const fn word(
@@ -44,7 +53,7 @@ impl Flag {
         summary: &'static str,
         words: &'static [&'static str],
     ) -> Self {
-        Self { name, summary, kind: FlagKind::Word(words) }
+        Self { name, summary, kind: FlagKind::Word(words), removes_pass: false }
     }
 
     /// As it would be written after the `=`.

@@ -24,6 +24,7 @@ static TABLE: &[Row] = &[
     OnRequest(&ssa::booleans::vectors::PASS),
     // Optimisation in SSA form.
     Step(&ssa::finalize::PASS),
+    Step(&layout::duplicate_early::PASS),
     Step(&ssa::motion::phis::PASS),
     Step(&ssa::stack::colouring::PASS),
     Step(&ssa::stack::bases::PASS),
@@ -44,11 +45,11 @@ static TABLE: &[Row] = &[
     Step(&ssa::shrink::PASS),
     Step(&prepare::either_file::PASS),
     Step(&ssa::dead_lanes::PASS),
-    Step(&ssa::dead_code::PASS),
+    Step(&ssa::dead_code::BEFORE_ALLOCATION),
     Step(&prepare::init_undef::PASS),
     Step(&ssa::implicit_defs::PASS),
     // Leaving SSA form.
-    OnRequest(&lower::liveness::unreachable::PASS),
+    Step(&lower::liveness::unreachable::PASS),
     Step(&lower::liveness::variables::PASS),
     OnRequest(&lower::liveness::intervals::PASS),
     Step(&lower::liveness::loops::PASS),
@@ -146,7 +147,12 @@ pub fn pipeline() -> Vec<&'static Pass> {
     TABLE.iter().filter_map(step).collect()
 }
 
-/// The pipeline with the allocators that the flags choose.
+/// The pipeline with the allocators that the flags choose, and without the passes that they remove.
 pub fn pipeline_for(flags: &FlagValues) -> Vec<&'static Pass> {
-    pipeline().into_iter().map(|step| allocation::fast::in_place_of(step, flags)).collect()
+    let is_kept = |pass: &&Pass| !pass.flags.iter().any(|it| it.removes_pass && flags.is_on(it));
+    pipeline()
+        .into_iter()
+        .filter(is_kept)
+        .map(|step| allocation::fast::in_place_of(step, flags))
+        .collect()
 }

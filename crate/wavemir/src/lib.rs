@@ -21,6 +21,7 @@ mod export;
 mod finished;
 mod locate;
 mod options;
+mod other_flags;
 mod plan;
 mod problems;
 mod reduce;

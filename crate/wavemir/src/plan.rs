@@ -5,6 +5,8 @@ use wavemir_mir::parse::{TargetChoice, feature_switches};
 use wavemir_mir::{Code, Diagnostic, Place};
 use wavemir_passes::{Fixes, Flag, FlagValues, PASSES, Pass};
 
+use crate::other_flags;
+
 type Result<T> = std::result::Result<T, Diagnostic>;
 
 /// Names that ask for nothing but verification.
@@ -27,7 +29,6 @@ const LACKING: &[&str] = &[
     "break-false-deps",
     "cfi-fixup",
     "early-ifcvt",
-    "early-tailduplication",
     "instruction-select",
     "irtranslator",
     "legalizer",
@@ -96,6 +97,19 @@ pub fn flag_named(name: &str) -> Option<&'static Flag> {
     wavemir_passes::flags().find(|flag| flag.name == name)
 }
 
+fn missing_flag(name: &str) -> Diagnostic {
+    if other_flags::is_of_llc(name) {
+        return other_flags::lacking(name);
+    }
+    // Without llc's list, this must be true of its flags and of typing mistakes alike.
+    Diagnostic::error(
+        Code::Usage,
+        Place::Whole,
+        format!("no pass of wavemir has the flag `-{name}`"),
+    )
+    .with_suggestions(name, &mut wavemir_passes::flags().map(|flag| flag.name))
+}
+
 impl Plan {
     /// Step 0 is the input, and has none.
     pub fn pass_of(&self, step: usize) -> Option<&'static Pass> {
@@ -131,9 +145,12 @@ impl Plan {
             self.flags.level = Some(level.ok_or_else(|| takes("O", "0 to 3"))?);
             return Ok(());
         }
-        let flag = flag_named(name).ok_or_else(|| {
-            unknown("flag", name, &mut wavemir_passes::flags().map(|flag| flag.name))
-        })?;
+        if let Some(name) = other_flags::switches().find(|&known| known == name) {
+            let switch = Flag::switch(name, "", false);
+            let value = switch.parse(text).ok_or_else(|| takes(name, &switch.values()))?;
+            return other_flags::check_switch(name, value != 0);
+        }
+        let flag = flag_named(name).ok_or_else(|| missing_flag(name))?;
         self.flags.set(flag, flag.parse(text).ok_or_else(|| takes(name, &flag.values()))?);
         Ok(())
     }

@@ -71,7 +71,7 @@ pub const SLOT_COLOURING: Pass = Pass::new(
     "Lets spilt values that are never live together share a stack slot.",
     share_slots,
 )
-.flags(&[&NO_SHARING])
+.flags(&[&Flag::removal("disable-ssc"), &NO_SHARING])
 .left_out_at_o0()
 .covers(Coverage::BEFORE_GFX1250);
 

@@ -12,12 +12,13 @@ use wavemir_mir::{
 use wavemir_target::effects::{is_safe_to_move, may_read_exec};
 use wavemir_target::{Reserved, branch};
 
-use crate::{Context, Needs, Outcome, Pass};
+use crate::{Context, Flag, Needs, Outcome, Pass};
 
 pub const PASS: Pass =
     Pass::new("machinelicm", "Moves reloads and constants out of loops, after allocation.", run)
         .needs(Needs::NO_VREGS.union(Needs::LISTED_EDGES))
-        .optimization();
+        .optimization()
+        .flags(&[&Flag::removal("disable-postra-machine-licm")]);
 
 const HOISTED: Reason = Reason::new(
     "It gives {result} the same value on every trip, and nothing else in the loop writes that, so it runs once before the loop.",

@@ -5,7 +5,7 @@ use wavemir_isa::{LaneMask, PhysReg, Trait, op, reg};
 use wavemir_mir::{BlockId, Cursor, Function, InstId, Operand, Reason, RegFlags};
 use wavemir_target::effects::{after_prologue, may_read_exec};
 
-use crate::{Context, Needs, Outcome, Pass};
+use crate::{Context, Flag, Needs, Outcome, Pass};
 
 pub const PASS: Pass = Pass::new(
     "postra-machine-sink",
@@ -13,7 +13,8 @@ pub const PASS: Pass = Pass::new(
     run,
 )
 .needs(Needs::NO_VREGS.union(Needs::TRACKED_LIVENESS))
-.optimization();
+.optimization()
+.flags(&[&Flag::removal("disable-postra-machine-sink")]);
 
 const SUNK: Reason =
     Reason::new("Only this successor needs {result}, so the other paths are spared the copy.")

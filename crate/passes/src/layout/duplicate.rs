@@ -11,19 +11,19 @@ pub const PASS: Pass =
     Pass::new("tailduplication", "Copies a short block into the blocks that jump to it.", run)
         .needs(Needs::NO_PHIS.union(Needs::LISTED_EDGES))
         .optimization()
-        .flags(&[&LONGEST]);
+        .flags(&[&Flag::removal("disable-tail-duplicate"), &LONGEST]);
 
 pub const LONGEST: Flag =
     Flag::number("tail-dup-size", "The most instructions in a block that is copied", 2, 0..=64);
 
-const COPIED: Reason =
+pub(super) const COPIED: Reason =
     Reason::new("The block ends in a copy of its short successor, in place of going there.");
 const JOINED: Reason =
     Reason::new("A short block that only one other still leads to becomes the end of that one.");
 
 fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
     let Some(mut flow) = Flow::new(f) else { return Ok(()) };
-    let longest = if flow.favours_size { 1 } else { context.flags.number(&LONGEST) };
+    let longest = longest(&flow, context);
     flow.cut_detours();
     for _ in 0..MOST_ROUNDS {
         let mut is_changed = false;
@@ -40,6 +40,10 @@ fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
     Ok(())
 }
 
+pub(super) fn longest(flow: &Flow<'_>, context: &Context) -> u32 {
+    if flow.favours_size { 1 } else { context.flags.number(&LONGEST) }
+}
+
 pub(super) fn is_worth_copying(flow: &Flow<'_>, block: BlockId, longest: u32) -> bool {
     let (f, ends) = (&flow.f, flow.ends[block]);
     if f[block].has_successor(block) || ends.is_none() && flow.falls_through(block) {
@@ -49,6 +53,7 @@ pub(super) fn is_worth_copying(flow: &Flow<'_>, block: BlockId, longest: u32) ->
     let fits = flow.body(block).all(|head| {
         length += match f[head].opcode {
             op::BUNDLE => f.bundle(head).count() - 1,
+            op::PHI => 0,
             opcode => usize::from(!opcode.has(Trait::META)),
         };
         length <= longest as usize && f.bundle(head).all(|inst| can_be_copied(f, inst))
@@ -77,8 +82,14 @@ pub(super) fn spread(flow: &mut Flow<'_>, block: BlockId, before: Option<BlockId
     takers
 }
 
-fn bypass(flow: &mut Flow<'_>, block: BlockId, target: BlockId) -> Vec<BlockId> {
-    let takers: Vec<_> = flow.f[block].preds().filter(|&from| flow.ends[from].is_some()).collect();
+/// Sends the predecessors of a block that only passes control on straight to its target.
+pub(super) fn bypass(flow: &mut Flow<'_>, block: BlockId, target: BlockId) -> Vec<BlockId> {
+    // A PHI could not tell two edges from one block apart.
+    let has_phis = flow.f.phis(target).next().is_some();
+    let takes = |&from: &BlockId| {
+        flow.ends[from].is_some() && !(has_phis && flow.f[from].has_successor(target))
+    };
+    let takers: Vec<_> = flow.f[block].preds().filter(takes).collect();
     for &from in &takers {
         let next = flow.f[from].next;
         flow.ends[from] = flow.ends[from].map(|ends| Branches { jump: ends.jump.or(next), ..ends });

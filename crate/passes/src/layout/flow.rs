@@ -143,6 +143,9 @@ impl<'a> Flow<'a> {
         let mut detours = SideTable::<BlockId, Option<(BlockId, usize)>>::default();
         for block in self.f.blocks().collect::<Vec<_>>().into_iter().rev() {
             let Some(target) = self.passes_on_to(block) else { continue };
+            if self.f.phis(target).next().is_some() {
+                continue;
+            }
             let (end, length) = detours[target].unwrap_or((target, 0));
             detours[block] = Some((end, length + 1));
             if length >= LONGEST {

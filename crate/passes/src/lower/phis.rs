@@ -14,14 +14,18 @@ use wavemir_mir::{
 use wavemir_target::{MaskOps, branch, effects};
 
 use crate::lower::liveness::flags::{mark_dead, mark_killed};
-use crate::{Analyses, Context, Outcome, Pass};
+use crate::{Analyses, Context, Flag, Outcome, Pass};
 
 pub const PASS: Pass = Pass::new(
     "phi-node-elimination",
     "Replaces each PHI by copies in its block and its predecessors.",
     run,
 )
-.preserves(Analyses::all());
+.preserves(Analyses::all())
+.flags(&[&KEEPS_EDGES]);
+
+const KEEPS_EDGES: Flag =
+    Flag::switch("disable-phi-elim-edge-splitting", "Gives no edge a block of its own", false);
 
 const SPLIT_EDGE: Reason = Reason::new(
     "A PHI's input stays live on another path, so its copy gets a block of its own on this edge.",
@@ -52,7 +56,9 @@ fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
         updates_kills: context.alive.contains(Analyses::LIVE_VARIABLES),
         ..Lowering::default()
     };
-    if context.alive.intersects(Analyses::LIVE_VARIABLES | Analyses::LIVE_INTERVALS) {
+    if context.alive.intersects(Analyses::LIVE_VARIABLES | Analyses::LIVE_INTERVALS)
+        && !context.flags.is_on(&KEEPS_EDGES)
+    {
         let has_loops = context.alive.contains(Analyses::LOOPS);
         let loops = if has_loops { Loops::new(f, &Dominators::new(f)) } else { Loops::default() };
         blocks.iter().for_each(|&block| {

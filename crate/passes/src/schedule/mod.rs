@@ -39,7 +39,7 @@ pub const PASS: Pass = Pass::new(
 .needs(Needs::NO_VREGS)
 .optimization()
 .covers(Coverage::BEFORE_GFX1250)
-.flags(&[&ENABLED, &DIRECTION, &CLUSTERS, &BARRIER_LATENCY]);
+.flags(&[&Flag::removal("disable-post-ra"), &ENABLED, &DIRECTION, &CLUSTERS, &BARRIER_LATENCY]);
 
 /// llc's earlier scheduler, which its tests still name.
 pub const BY_LATENCY: Pass = Pass::new(

@@ -6,11 +6,21 @@ use wavemir_mir::{Cursor, Function, IdSet, InstId, Reason, Reg};
 use wavemir_target::Reserved;
 use wavemir_target::effects::is_safe_to_move;
 
-use crate::{Context, Outcome, Pass};
+use crate::{Context, Flag, Outcome, Pass};
 
 pub const PASS: Pass =
     Pass::new("dead-mi-elimination", "Erases instructions whose results nothing reads.", run)
-        .optimization();
+        .optimization()
+        .flags(&[&Flag::removal("disable-machine-dce"), &IN_ALLOCATION]);
+
+/// The run after `detect-dead-lanes` has a switch of its own.
+pub const BEFORE_ALLOCATION: Pass = PASS.switched_by(&[&IN_ALLOCATION]);
+
+const IN_ALLOCATION: Flag = Flag::switch(
+    "amdgpu-dce-in-ra",
+    "Whether the pipeline has the last run, which `-disable-machine-dce` leaves",
+    true,
+);
 
 const UNUSED: Reason = Reason::new("Nothing reads its results, and it has no other effect.");
 

@@ -10,6 +10,7 @@ pub mod fold;
 pub mod implicit_defs;
 pub mod motion;
 pub mod peephole;
+pub mod reaching;
 pub mod sdwa;
 pub mod shrink;
 pub mod stack;

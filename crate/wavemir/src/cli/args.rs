@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Parser, ValueEnum};
+use clap::error::{ContextKind, ErrorKind};
+use clap::{CommandFactory, Parser, ValueEnum};
+use wavemir_mir::Diagnostic;
 
 use super::audit::AuditArgs;
 use super::blame::BlameArgs;
@@ -11,6 +13,7 @@ use super::explain::DiffArgs;
 use super::flags::{PassArgs, TargetArgs};
 use super::reduce::ReduceArgs;
 use super::run::RunArgs;
+use crate::other_flags;
 
 /// Runs LLVM's AMDGPU machine passes on Machine IR. Flags take one dash or two, as in llc.
 #[derive(Parser)]
@@ -99,10 +102,22 @@ pub enum FileType {
 }
 
 impl Args {
-    /// Exits with status 2 on wrong usage.
-    pub fn from_command_line() -> Self {
-        Self::parse_from(with_two_dashes(std::env::args_os()))
+    /// Gives an error for a flag of llc that we lack, and exits with status 2 on other wrong usage.
+    pub fn from_command_line() -> Result<Self, Diagnostic> {
+        Self::try_parse_from(with_two_dashes(std::env::args_os()))
+            .map_err(|error| lacking_flag(&error).unwrap_or_else(|| error.exit()))
     }
+}
+
+fn lacking_flag(error: &clap::Error) -> Option<Diagnostic> {
+    let word = error.get(ContextKind::InvalidArg)?.to_string();
+    let name = word.strip_prefix('-')?.trim_start_matches('-');
+    // A subcommand takes only some of our flags.
+    let is_ours = Args::command().get_arguments().any(|arg| {
+        arg.get_long() == Some(name) || arg.get_short().is_some_and(|it| name.chars().eq([it]))
+    });
+    let is_lacking = error.kind() == ErrorKind::UnknownArgument && !is_ours;
+    (is_lacking && other_flags::is_of_llc(name)).then(|| other_flags::lacking(name))
 }
 
 /// llc writes long flags with one dash, and clap wants two.

@@ -34,7 +34,13 @@ enum Failure {
 }
 
 pub fn main() -> ExitCode {
-    let args = Args::from_command_line();
+    let args = match Args::from_command_line() {
+        Ok(args) => args,
+        Err(error) => {
+            Reporter::new(false).show_alone(&error);
+            return ExitCode::from(2);
+        }
+    };
     let mut reporter = Reporter::new(args.warnings_are_errors);
     let outcome = match &args.command {
         Some(Command::Audit(args)) => audit::run(args, &mut reporter),

@@ -10,6 +10,7 @@ mod command;
 mod emitting;
 mod files;
 mod five_fixes;
+mod flags;
 mod input;
 mod library;
 mod manual;

@@ -295,6 +295,103 @@ fn branching_function(random: &mut Random, changes_exec: bool) -> String {
     function("", LIVE, &w.lines)
 }
 
+/// Where each block leads. Only a block's first edge may go back, and the last block has none.
+fn random_edges(random: &mut Random) -> Vec<Vec<usize>> {
+    let last = 4 + random.below(7);
+    let mut edges = Vec::new();
+    for block in 0..last {
+        let [later, further] = [(); 2].map(|()| (block + 1 + random.below(4)).min(last));
+        let mut own = match random.below(6) {
+            0 if block > 0 => vec![1 + random.below(block), later],
+            0..3 => vec![further, later],
+            _ => vec![later],
+        };
+        own.dedup();
+        edges.push(own);
+    }
+    edges.push(Vec::new());
+    edges
+}
+
+/// The blocks that the entry reaches without passing through `avoided`.
+fn reached(edges: &[Vec<usize>], avoided: Option<usize>) -> BTreeSet<usize> {
+    let (mut seen, mut pending) = (BTreeSet::new(), vec![0]);
+    while let Some(block) = pending.pop() {
+        if Some(block) != avoided && seen.insert(block) {
+            pending.extend(&edges[block]);
+        }
+    }
+    seen
+}
+
+/// In SSA form: short blocks with PHIs, in any layout, whose values are read far below. M0 counts trips.
+fn jumping_function(random: &mut Random) -> String {
+    const CODE: [&str; 7] = [
+        "{v=} = V_SUB_U32_e32 {v}, {v}, implicit $exec",
+        "{v=} = V_XOR_B32_e32 {s}, {v}, implicit $exec",
+        "{v=} = V_NOT_B32_e32 {p}.sub[0|1], implicit $exec",
+        "{p=} = REG_SEQUENCE {v}, %subreg.sub0, {v}, %subreg.sub1",
+        "{s=} = S_ADD_I32 {s}, {k}, implicit-def dead $scc",
+        "{s=} = S_MUL_I32 {s}, {s}",
+        "{v=} = COPY {s}",
+    ];
+    let (edges, mut w) = (random_edges(random), Writer::new(true));
+    let blocks = reached(&edges, None);
+    let (mut pools, mut bodies) = (BTreeMap::new(), BTreeMap::new());
+    for &block in &blocks {
+        let mut above = blocks.range(..block).rev();
+        match above.find(|&&it| !reached(&edges, Some(it)).contains(&block)) {
+            Some(dominator) => w.pools.clone_from(&pools[dominator]),
+            None => w.write(random, "{v=} = COPY $vgpr0; {v=} = COPY $vgpr1; {p=} = COPY $vgpr2_vgpr3; {s=} = COPY $sgpr4; $m0 = S_MOV_B32 0"),
+        }
+        for _ in 0..random.below(3).min(block) {
+            w.write(random, "[{v=}|{v=}|{s=}|{p=}] = PHI");
+        }
+        if random.below(3) > 0 {
+            w.write_some(random, &CODE, 2);
+        }
+        let end = match edges[block][..] {
+            [only] => format!("S_BRANCH %bb.{only}"),
+            [back, other] if back <= block => format!(
+                "$m0 = S_ADD_I32 $m0, 1, implicit-def dead $scc; S_CMP_LT_U32 $m0, 4, implicit-def $scc; \
+                 S_CBRANCH_SCC1 %bb.{back}, implicit $scc; S_BRANCH %bb.{other}"
+            ),
+            [one, other] => format!(
+                "S_BITCMP1_B32 {{s}}, [0|1|2], implicit-def $scc; S_CBRANCH_SCC1 %bb.{one}, implicit $scc; S_BRANCH %bb.{other}"
+            ),
+            _ => "$vgpr0 = COPY {v!}; $vgpr1 = COPY {v}; $vgpr2_vgpr3 = COPY {p!}; $vgpr4 = COPY {s!}; \
+                  SI_RETURN implicit $vgpr0, implicit $vgpr1, implicit $vgpr2_vgpr3, implicit $vgpr4".into(),
+        };
+        w.write(random, &end);
+        pools.insert(block, w.pools.clone());
+        bodies.insert(block, std::mem::take(&mut w.lines));
+    }
+    let mut layout = Vec::from_iter(blocks.iter().copied());
+    layout[1..].sort_by_cached_key(|_| random.below(100));
+    for block in layout {
+        w.lines.extend((block > 0).then(|| format!("bb.{block}:")));
+        for line in &bodies[&block] {
+            let input = match line.split_once(':').map(|it| it.1) {
+                Some("vgpr_32 = PHI") => "[{v}|{v}|{v!}|{p}.sub1]",
+                Some("sreg_32_xm0 = PHI") => "{s}",
+                Some("vreg_64_align2 = PHI") => "{p}",
+                _ => {
+                    w.lines.push(line.clone());
+                    continue;
+                }
+            };
+            let inputs = blocks.iter().filter(|&&from| edges[from].contains(&block)).map(|from| {
+                w.pools.clone_from(&pools[from]);
+                w.write(random, &format!("{input}, %bb.{from}"));
+                w.lines.pop().unwrap()
+            });
+            let phi = format!("{line} {}", Vec::from_iter(inputs).join(", "));
+            w.lines.push(phi);
+        }
+    }
+    function("", "$vgpr0, $vgpr1, $vgpr2_vgpr3, $sgpr4", &w.lines)
+}
+
 /// Out of SSA form: a few virtual registers and their parts, written again and again, in a loop.
 fn copying_function(random: &mut Random) -> String {
     let (snippets, mut w) = (snippets(include_str!("snippets/copies.txt")), Writer::new(false));
@@ -368,14 +465,16 @@ fn with_liveness(random: &mut Random, lines: Vec<String>) -> Vec<String> {
     marked
 }
 
-/// Runs each function through one of the pipelines, each a GPU and its passes. A pass may refuse one.
+/// Runs each function through one of the pipelines, each a GPU and its passes with any flags. A pass may refuse one.
 fn survives(write: fn(&mut Random) -> String, pipelines: &[(&str, &str)]) {
     const PER_SEED: u64 = 8;
     let (mut cleared, mut faults, mut count) = (0, Vec::new(), 0);
     for seed in 0..seeds().end * PER_SEED {
         let random = &mut Random::new(seed);
         let (text, (gpu, passes)) = (write(random), random.pick(pipelines));
-        let mut options: Options = options(passes);
+        let mut words = passes.split(' ');
+        let mut options: Options = options(words.next().unwrap());
+        options.flags = words.map(String::from).collect();
         (options.mcpu, options.mattr) = (gpu.into(), "+wavefrontsize64".into());
         options.check_passes = true;
         let session = Session::new(text.as_str(), &options);
@@ -420,6 +519,13 @@ fn moving_and_merging_keeps_results() {
         ssa_function,
         &[("gfx906", moved), ("gfx90a", moved), ("gfx1030", moved), ("gfx906", folded)],
     );
+}
+
+#[test]
+fn copying_blocks_in_ssa_form_keeps_results() {
+    let short = "early-tailduplication,opt-phis,dead-mi-elimination";
+    let long = &format!("{short} -tail-dup-size=5");
+    survives(jumping_function, &[("gfx906", short), ("gfx90a", long), ("gfx1030", long)]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use wavemir_isa::{PhysReg, op};
 use wavemir_mir::{Cursor, Function, Site};
 use wavemir_target::Reserved;
 
-use crate::{Context, Needs, Outcome, Pass};
+use crate::{Context, Flag, Needs, Outcome, Pass};
 
 pub const PASS: Pass = Pass::new(
     "machine-cp",
@@ -19,7 +19,8 @@ pub const PASS: Pass = Pass::new(
     run,
 )
 .needs(Needs::NO_VREGS)
-.optimization();
+.optimization()
+.flags(&[&Flag::removal("disable-copyprop")]);
 
 fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
     let mut blocks: Vec<_> =

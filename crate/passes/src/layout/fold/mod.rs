@@ -20,7 +20,7 @@ pub const PASS: Pass = Pass::new(
 )
 .needs(Needs::NO_PHIS.union(Needs::LISTED_EDGES))
 .optimization()
-.flags(&[&SHARES_TAILS, &SHORTEST_TAIL, &MOST_COMPARED]);
+.flags(&[&Flag::removal("disable-branch-fold"), &SHARES_TAILS, &SHORTEST_TAIL, &MOST_COMPARED]);
 
 const SHARES_TAILS: Flag =
     Flag::switch("enable-tail-merge", "Whether blocks with equal ends share one", true);

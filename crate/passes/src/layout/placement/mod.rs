@@ -26,7 +26,13 @@ pub const PASS: Pass = Pass::new(
 )
 .needs(Needs::NO_PHIS.union(Needs::LISTED_EDGES))
 .optimization()
-.flags(&[&COPIES, &LONGEST_COPY, &SHARES_TAILS, &alignment::DISABLED]);
+.flags(&[
+    &Flag::removal("disable-block-placement"),
+    &COPIES,
+    &LONGEST_COPY,
+    &SHARES_TAILS,
+    &alignment::DISABLED,
+]);
 
 const COPIES: Flag = Flag::switch(
     "tail-dup-placement",

@@ -7,7 +7,8 @@ use wavemir_mir::{BlockId, Cursor, IdSet, InstId, NewInst, Reason};
 use crate::{Context, Outcome, Pass};
 
 pub const PASS: Pass =
-    Pass::new("unreachable-mbb-elimination", "Removes blocks that the entry cannot reach.", run);
+    Pass::new("unreachable-mbb-elimination", "Removes blocks that the entry cannot reach.", run)
+        .left_out_at_o0();
 
 pub const UNREACHABLE: Reason = Reason::new("No path from the entry reaches this block.");
 const SINGLE_INPUT: Reason =

@@ -10,9 +10,9 @@ use wavemir_mir::{
 };
 use wavemir_target::MaskOps;
 
-use super::reaching::Reaching;
 use super::regions::{Cycle, Graph};
 use super::{is_boolean, is_lane_mask, new_mask, spread};
+use crate::ssa::reaching::{Reaching, Reasons};
 use crate::{Context, Needs, Outcome, Pass};
 
 pub const PASS: Pass = Pass::new(
@@ -98,7 +98,7 @@ fn lower_phi(f: &mut Cursor<'_>, graph: &Graph, phi: InstId) {
         Some(cycle) => (cycle.entries(f, graph, &blocks), Vec::new()),
         None => graph.region_before(f, block, &blocks),
     };
-    let mut reaching = Reaching::undefined_after(f, &entries);
+    let mut reaching = undefined_after(f, &entries);
     let mut merges = Vec::new();
     for (from, value) in inputs {
         let merged = (!first_writes.contains(&from)).then(|| new_mask(f));
@@ -157,7 +157,7 @@ fn lower_copy_in(f: &mut Cursor<'_>, graph: &Graph, id: InstId) {
     }
     let Some(cycle) = Cycle::escaped_by(f, graph, block, result) else { return };
     let f = &mut f.because(&MERGED);
-    let mut reaching = Reaching::undefined_after(f, &cycle.entries(f, graph, &[]));
+    let mut reaching = undefined_after(f, &cycle.entries(f, graph, &[]));
     reaching.define(block, result);
     let (earlier, source) = (reaching.on_entry(f, block), f[id].source());
     let value = source.virt().filter(|_| source.sub.is_whole()).unwrap_or_else(|| {
@@ -241,4 +241,19 @@ fn merge(f: &mut Cursor<'_>, at: At, result: VReg, earlier: VReg, current: VReg)
         ),
     };
     emit(f, opcode, Some(result), &sources);
+}
+
+/// The search for a mask that has no value yet at the end of these blocks.
+fn undefined_after(f: &mut Cursor<'_>, blocks: &[BlockId]) -> Reaching {
+    const REASONS: Reasons = Reasons {
+        undefined: Reason::new(
+            "The boolean has not been written on this path, so its mask starts undefined.",
+        ),
+        joined: Reason::new(
+            "The boolean is a lane mask now, and different masks reach this block, so a PHI joins them.",
+        ),
+    };
+    let mut reaching = Reaching::new(f.target.bool_class(), &REASONS);
+    reaching.leave_undefined_after(f, blocks);
+    reaching
 }

@@ -2,7 +2,6 @@
 //! registers, which is today's, and as 0 or -1 in vector registers, which came first.
 
 pub mod masks;
-mod reaching;
 mod regions;
 pub mod vectors;
 

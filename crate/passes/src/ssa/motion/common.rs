@@ -10,12 +10,13 @@ use wavemir_target::effects::{Liveness, liveness_at};
 use super::expression::{Expression, LIVES_LONGER, clear_kills, is_pure, merge, paired_results};
 use super::mobility::{Mobility, crosses_lanes, is_cheap, masks_made};
 use super::two_paths;
-use crate::{Context, Needs, Outcome, Pass};
+use crate::{Context, Flag, Needs, Outcome, Pass};
 
 pub const PASS: Pass =
     Pass::new("machine-cse", "Erases instructions that compute what an earlier one has.", run)
         .needs(Needs::SSA.union(Needs::LISTED_EDGES))
-        .optimization();
+        .optimization()
+        .flags(&[&Flag::removal("disable-machine-cse")]);
 
 const THROUGH_COPY: Reason =
     Reason::new("It reads {new} rather than a copy of that, so that repeats look alike.");

@@ -10,12 +10,13 @@ use wavemir_target::effects::{is_invariant_load, is_repeatable, is_safe_to_move}
 use super::expression::{Expression, LIVES_LONGER, clear_kills, merge, paired_results};
 use super::mobility::{Mobility, crosses_lanes, is_cheap};
 use super::pressure::{self, Dwords, Tally};
-use crate::{Context, Needs, Outcome, Pass};
+use crate::{Context, Flag, Needs, Outcome, Pass};
 
 pub const PASS: Pass =
     Pass::new("early-machinelicm", "Moves what is the same on every trip out of its loop.", run)
         .needs(Needs::SSA.union(Needs::LISTED_EDGES))
-        .optimization();
+        .optimization()
+        .flags(&[&Flag::removal("disable-machine-licm")]);
 
 const HOISTED: Reason =
     Reason::new("It gives the same on every trip of the loop, so it runs once before that.");

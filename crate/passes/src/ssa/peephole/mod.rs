@@ -11,7 +11,7 @@ use wavemir_target::Reserved;
 use wavemir_target::classes::is_sgpr;
 
 use super::motion::expression::{LIVES_LONGER, clear_kills};
-use crate::{Context, Needs, Outcome, Pass};
+use crate::{Context, Flag, Needs, Outcome, Pass};
 
 pub const PASS: Pass = Pass::new(
     "peephole-opt",
@@ -19,7 +19,10 @@ pub const PASS: Pass = Pass::new(
     run,
 )
 .needs(Needs::SSA)
-.optimization();
+.optimization()
+.flags(&[&DISABLED]);
+
+const DISABLED: Flag = Flag::switch("disable-peephole", "Makes this pass do nothing", false);
 
 const SECOND_COPY: Reason = Reason::new("{related} has made the same copy already.");
 const FIRST_COPY: Reason = Reason::new("It reads {new}, an earlier copy of the same value.");
@@ -36,7 +39,10 @@ struct Seen {
     constants: FxHashSet<VReg>,
 }
 
-fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
+fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
+    if context.flags.is_on(&DISABLED) {
+        return Ok(());
+    }
     let (reserved, mut extended) = (Reserved::of(f), Vec::new());
     for block in f.blocks().collect::<Vec<_>>() {
         let mut seen = Seen::default();

@@ -9,14 +9,15 @@ use wavemir_target::effects::{after_prologue, is_safe_to_move};
 
 use super::expression::{LIVES_LONGER, clear_kills};
 use super::mobility::{Mobility, crosses_lanes};
-use crate::{Context, Needs, Outcome, Pass};
+use crate::{Context, Flag, Needs, Outcome, Pass};
 use edges::Edges;
 use targets::Targets;
 
 pub const PASS: Pass =
     Pass::new("machine-sink", "Moves instructions down to the paths that read their results.", run)
         .needs(Needs::SSA.union(Needs::LISTED_EDGES))
-        .optimization();
+        .optimization()
+        .flags(&[&Flag::removal("disable-machine-sink")]);
 
 const SUNK: Reason =
     Reason::new("Its result is read only on paths through this block, so it moves here.");

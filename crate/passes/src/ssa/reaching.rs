@@ -1,22 +1,22 @@
-//! Rebuilds SSA form for a lane mask that is defined in several blocks.
+//! Rebuilds SSA form for a value that is defined in several blocks.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavemir_isa::op;
+use wavemir_isa::{RegClass, op};
 use wavemir_mir::{
     At, BlockId, Cursor, Function, InstId, NewInst, Operand, PhiInput, Reason, VReg,
 };
 
-use super::new_mask;
+/// What is said of the instructions that are added.
+pub struct Reasons {
+    pub undefined: Reason,
+    pub joined: Reason,
+}
 
-const NOT_YET_WRITTEN: Reason =
-    Reason::new("The boolean has not been written on this path, so its mask starts undefined.");
-const MASKS_MEET: Reason = Reason::new(
-    "The boolean is a lane mask now, and different masks reach this block, so a PHI joins them.",
-);
-
-/// The register that holds the mask at the end of each block where that is known.
+/// The register that holds the value at the end of each block where that is known.
 pub struct Reaching {
     at_end: FxHashMap<BlockId, VReg>,
+    class: RegClass,
+    reasons: &'static Reasons,
 }
 
 /// What reaches the end of a block, while PHIs are being placed.
@@ -26,27 +26,37 @@ enum Source {
     PhiIn(BlockId),
 }
 
-fn undefined(f: &mut Cursor<'_>, at: At) -> VReg {
-    let mask = new_mask(f);
-    f.because(&NOT_YET_WRITTEN).insert(at, NewInst::new(op::IMPLICIT_DEF).def(mask).location(None));
-    mask
-}
-
 impl Reaching {
-    pub fn undefined_after(f: &mut Cursor<'_>, blocks: &[BlockId]) -> Self {
-        Self {
-            at_end: blocks
-                .iter()
-                .map(|&block| (block, undefined(f, f.before_terminators(block))))
-                .collect(),
+    pub fn new(class: RegClass, reasons: &'static Reasons) -> Self {
+        Self { at_end: FxHashMap::default(), class, reasons }
+    }
+
+    fn undefined(&self, f: &mut Cursor<'_>, at: At) -> VReg {
+        let value = f.new_vreg(self.class);
+        let new = NewInst::new(op::IMPLICIT_DEF).def(value).location(None);
+        f.because(&self.reasons.undefined).insert(at, new);
+        value
+    }
+
+    pub fn leave_undefined_after(&mut self, f: &mut Cursor<'_>, blocks: &[BlockId]) {
+        for &block in blocks {
+            let value = self.undefined(f, f.before_terminators(block));
+            self.define(block, value);
         }
+    }
+
+    /// The value at the start of a block, if that has been found and comes from above.
+    pub fn known_on_entry(&self, f: &Function, block: BlockId) -> Option<VReg> {
+        self.at_end.get(&block).copied().filter(|&value| {
+            f.def(value).is_some_and(|def| f[def].block != block || f[def].is_phi())
+        })
     }
 
     pub fn define(&mut self, block: BlockId, value: VReg) {
         self.at_end.insert(block, value);
     }
 
-    /// The mask at the start of a block, before that block's own definition.
+    /// The value at the start of a block, before that block's own definition.
     pub fn on_entry(&mut self, f: &mut Cursor<'_>, block: BlockId) -> VReg {
         if !self.at_end.contains_key(&block) {
             return self.at_end_of(f, block);
@@ -55,26 +65,29 @@ impl Reaching {
         let inputs: Vec<(BlockId, VReg)> =
             preds.into_iter().map(|from| (from, self.at_end_of(f, from))).collect();
         if inputs.is_empty() {
-            return undefined(f, f.before_terminators(block));
+            return self.undefined(f, f.before_terminators(block));
         }
-        existing_value(f, block, &inputs).unwrap_or_else(|| {
-            let result = new_mask(f);
-            insert_phi(f, block, result, &inputs);
+        existing_value(f, block, self.class, &inputs).unwrap_or_else(|| {
+            let result = f.new_vreg(self.class);
+            self.insert_phi(f, block, result, &inputs);
             result
         })
     }
 
-    fn at_end_of(&mut self, f: &mut Cursor<'_>, block: BlockId) -> VReg {
+    pub fn at_end_of(&mut self, f: &mut Cursor<'_>, block: BlockId) -> VReg {
         if let Some(&known) = self.at_end.get(&block) {
             return known;
         }
         let region = self.region_above(f, block);
-        // Where no definition comes from, the mask is undefined.
+        // Where no definition comes from, the value is undefined.
         let inside: FxHashSet<BlockId> = region.iter().copied().collect();
         let borders: Vec<BlockId> =
             region.iter().flat_map(|&member| f[member].preds()).chain([block]).collect();
         for from in borders.into_iter().filter(|from| !inside.contains(from)) {
-            self.at_end.entry(from).or_insert_with(|| undefined(f, f.after_phis(from)));
+            if !self.at_end.contains_key(&from) {
+                let value = self.undefined(f, f.after_phis(from));
+                self.define(from, value);
+            }
         }
         let sources = self.place_phis(f, &region);
         let value_of = |at_end: &FxHashMap<BlockId, VReg>, block: BlockId| match sources.get(&block)
@@ -92,16 +105,16 @@ impl Reaching {
         let mut unfilled = Vec::new();
         for &join in region.iter().filter(|&&join| sources[&join] == Source::PhiIn(join)) {
             let existing = inputs_of(f, &self.at_end, join)
-                .and_then(|inputs| existing_value(f, join, &inputs));
+                .and_then(|inputs| existing_value(f, join, self.class, &inputs));
             unfilled.extend(existing.is_none().then_some(join));
-            self.at_end.insert(join, existing.unwrap_or_else(|| new_mask(f)));
+            self.at_end.insert(join, existing.unwrap_or_else(|| f.new_vreg(self.class)));
         }
         for join in unfilled {
-            insert_phi(
+            self.insert_phi(
                 f,
                 join,
                 self.at_end[&join],
-                &inputs_of(f, &self.at_end, join).expect("every join has its mask by now"),
+                &inputs_of(f, &self.at_end, join).expect("every join has its value by now"),
             );
         }
         for member in region {
@@ -109,6 +122,19 @@ impl Reaching {
             self.at_end.extend(value.map(|value| (member, value)));
         }
         self.at_end[&block]
+    }
+
+    fn insert_phi(
+        &self,
+        f: &mut Cursor<'_>,
+        block: BlockId,
+        result: VReg,
+        inputs: &[(BlockId, VReg)],
+    ) {
+        let phi = inputs.iter().fold(NewInst::new(op::PHI).def(result), |phi, &(from, value)| {
+            phi.operand(Operand::read(value)).block(from)
+        });
+        f.because(&self.reasons.joined).insert(At::Start(block), phi.location(None));
     }
 
     /// The blocks on a path from a definition to `block`, each after one of its predecessors.
@@ -172,15 +198,24 @@ impl Reaching {
 }
 
 /// The one value of all the inputs, or a PHI that already joins them.
-fn existing_value(f: &Function, block: BlockId, inputs: &[(BlockId, VReg)]) -> Option<VReg> {
+fn existing_value(
+    f: &Function,
+    block: BlockId,
+    class: RegClass,
+    inputs: &[(BlockId, VReg)],
+) -> Option<VReg> {
     let first = inputs.first()?.1;
     if inputs.iter().all(|input| input.1 == first) {
         return Some(first);
     }
     let joins = |&phi: &InstId| {
-        f.phi_inputs(phi).all(|PhiInput { value, from, .. }| {
-            value.virt().is_some_and(|value| inputs.contains(&(from, value)))
-        })
+        let own = f[phi].result_vreg().and_then(|result| f[result].class());
+        own.is_some_and(|own| own.common_subclass(class).is_some())
+            && f.phi_inputs(phi).all(|PhiInput { value, from, .. }| {
+                value.sub.is_whole()
+                    && !value.is_undef()
+                    && value.virt().is_some_and(|value| inputs.contains(&(from, value)))
+            })
     };
     let phis = f
         .all_uses(first)
@@ -193,11 +228,4 @@ fn existing_value(f: &Function, block: BlockId, inputs: &[(BlockId, VReg)]) -> O
         _ => f.phis(block).find(|phi| matching.contains(phi)),
     };
     f[topmost?].result_vreg()
-}
-
-fn insert_phi(f: &mut Cursor<'_>, block: BlockId, result: VReg, inputs: &[(BlockId, VReg)]) {
-    let phi = inputs.iter().fold(NewInst::new(op::PHI).def(result), |phi, &(from, value)| {
-        phi.operand(Operand::read(value)).block(from)
-    });
-    f.because(&MASKS_MEET).insert(At::Start(block), phi.location(None));
 }
