@@ -208,3 +208,32 @@ body: |
     .click();
   await expect(app.view.locator(".reasons")).toContainText("It is spilt");
 });
+
+test("an instruction that was left alone says which rule stopped it", async ({ app }) => {
+  const text = `%0:sreg_32 = COPY $sgpr0
+%1:sreg_32 = S_MOV_B32 1000
+%2:vgpr_32 = COPY $vgpr0
+%3:vgpr_32 = V_MAD_U32_U24_e64 %0, %2, %2, 0, implicit $exec
+%4:sreg_32 = S_ADD_I32 %0, %1, implicit-def $scc
+%5:vgpr_32 = V_MAD_U32_U24_e64 %1, %2, %3, 0, implicit $exec
+S_ENDPGM 0, implicit %4, implicit %5
+`;
+  await app.open({ text, mcpu: "gfx900", passes: ["si-fold-operands"] });
+  const reasons = app.view.locator(".reasons");
+  await app.view.getByText("S_ENDPGM").click();
+  await expect(reasons).toContainText("The pass found nothing to do here");
+  await app.view.getByText("V_MAD_U32_U24_e64").last().click();
+  await expect(reasons).toContainText(
+    "Why not? The value of S_MOV_B32 (line 5) is not folded into it: the value would be a literal",
+  );
+});
+
+test("the scheduler says what it did to pressure and to occupancy", async ({ app, page }) => {
+  const text = `%0:vgpr_32 = V_MOV_B32_e32 0, implicit $exec
+S_ENDPGM 0, implicit %0
+`;
+  await app.open({ text, mcpu: "gfx900", passes: ["machine-scheduler"] });
+  const summary = page.getByRole("list", { name: "Summary" });
+  await expect(summary).toContainText("live vector registers stays at 1");
+  await expect(summary).toContainText("stays at 10 waves a SIMD");
+});

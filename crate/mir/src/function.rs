@@ -108,6 +108,8 @@ pub struct Function {
     pub allocation: Allocation,
     /// What the last pass had to say of single instructions, beyond the reasons for its edits.
     pub remarks: Vec<(InstId, String)>,
+    /// What a pass leaves undone, if somebody has asked by putting an empty record here.
+    pub omissions: Option<Box<crate::Omissions>>,
     pub spills: SpillState,
     /// Where its name was read.
     pub span: Span,
@@ -178,6 +180,7 @@ impl Function {
             has_waits: false,
             allocation: Allocation::default(),
             remarks: Vec::new(),
+            omissions: None,
             spills: SpillState::default(),
             span: Span::default(),
             written_numbers: Vec::new(),

@@ -20,6 +20,7 @@ mod journal;
 pub mod line;
 mod memory;
 mod names;
+mod omissions;
 mod operand;
 pub mod parse;
 pub mod print;
@@ -42,6 +43,7 @@ pub use ids::{BlockId, FrameIndex, Id, IdSet, InstId, OperandId, SideTable, Symb
 pub use inst::{AsmGroup, AsmKind, Inst, InstFlags, InstNotes};
 pub use journal::{Edit, JournalEntry, Reason, Why};
 pub use memory::{AtomicOrdering, MemFlags, MemOperand, Pointer, address_space};
+pub use omissions::{Clause, Omission, Omissions, Ruling, ensure};
 pub use operand::Operand;
 pub use sweep::Sweep;
 pub use types::{Element, Type};

@@ -100,6 +100,8 @@ pub struct Pass {
     verification: Option<&'static Flag>,
     /// The fixes that `-revert-fix` can take out of it.
     pub fixes: Fixes,
+    /// If it says why it leaves an instruction alone: what it works on, for those that it passes by.
+    pub scope: Option<&'static str>,
     body: fn(&mut Cursor<'_>, &Context) -> Outcome,
 }
 
@@ -124,6 +126,7 @@ impl Pass {
             switch: None,
             verification: None,
             fixes: Fixes::empty(),
+            scope: None,
             body,
         }
     }
@@ -175,6 +178,10 @@ impl Pass {
 
     pub fn asks_for_verification(&self, flags: &FlagValues) -> bool {
         self.verification.is_some_and(|flag| flags.is_on(flag))
+    }
+
+    pub const fn works_on(self, scope: &'static str) -> Self {
+        Self { scope: Some(scope), ..self }
     }
 
     pub const fn fixes(self, fixes: Fixes) -> Self {
@@ -243,7 +250,9 @@ impl Pass {
         f.remarks.clear();
         let is_skipped =
             f.entry().is_none() || self.is_optimization && f.ir.has_attribute("optnone");
-        if !is_skipped {
+        if is_skipped {
+            f.omit_all("the function is `optnone`");
+        } else {
             self.check_stage(f)?;
             self.check_edges(f)?;
             (self.body)(&mut f.edit(&Reason::MISSING), context)?;

@@ -1,7 +1,9 @@
 //! What stands in the way of moving an instruction, or of overwriting a register near it.
 
 use wavemir_isa::{Kind, PhysReg, Trait, op, reg};
-use wavemir_mir::{At, BlockId, Function, Inst, InstId, MemFlags, MemOperand, Pointer};
+use wavemir_mir::{
+    At, BlockId, Function, Inst, InstId, MemFlags, MemOperand, Pointer, Ruling, ensure,
+};
 
 use crate::classes::is_sgpr_operand;
 
@@ -24,17 +26,31 @@ pub fn is_invariant_memory(f: &Function, memory: &[MemOperand]) -> bool {
 
 /// Whether it can move, or go if unused. A load cannot move `across_stores`, unless invariant.
 pub fn is_safe_to_move(f: &Function, inst: &Inst, across_stores: bool) -> bool {
-    let writes = inst.may_store()
-        || inst.has(Trait::CALL)
-        || inst.is_phi()
-        || inst.may_load() && inst.has_ordered_access();
-    let is_pinned = inst.is_position() || inst.is_debug() || inst.has(Trait::TERMINATOR);
-    let has_effects = inst.may_raise_fp_exception() || inst.has_side_effects();
-    !(writes
-        || is_pinned
-        || has_effects
-        || across_stores && inst.may_load() && !is_invariant_load(f, inst))
+    check_move(f, inst, across_stores).is_ok()
 }
+
+/// [`is_safe_to_move`], with the rule that forbids it.
+#[inline]
+pub fn check_move(f: &Function, inst: &Inst, across_stores: bool) -> Ruling {
+    ensure(!inst.has(Trait::CALL), "it is a call")?;
+    ensure(!inst.has(Trait::TERMINATOR), "it belongs to the end of its block")?;
+    ensure(!inst.is_phi(), "a PHI belongs to the start of its block")?;
+    ensure(!inst.is_position() && !inst.is_debug(), "it marks a place in the code")?;
+    ensure(!inst.has_side_effects(), "it has side effects")?;
+    ensure(!inst.may_store(), "it may write memory")?;
+    ensure(
+        !inst.may_raise_fp_exception(),
+        "without `nofpexcept`, it may raise a floating-point exception",
+    )?;
+    ensure(!(inst.may_load() && inst.has_ordered_access()), ORDERED)?;
+    ensure(
+        !(across_stores && inst.may_load()) || is_invariant_load(f, inst),
+        "it would pass something that may write memory, and its own is not known to be invariant",
+    )
+}
+
+pub const ORDERED: &str =
+    "it is volatile or atomic, or has no memory operand to say that it is not";
 
 /// Whether it could be repeated elsewhere, given that the registers it reads hold the same there.
 pub fn is_repeatable(f: &Function, inst: &Inst) -> bool {

@@ -5,7 +5,7 @@ use wavemir_isa::{
     Generation, Kind, OpName, Opcode, OperandInfo, OperandType, RegFile, Target, ValueType, class,
     feature, op, reg,
 };
-use wavemir_mir::{Function, Inst, InstId, Operand, Reg};
+use wavemir_mir::{Function, Inst, InstId, Operand, Reg, Ruling, ensure};
 
 use crate::classes::{is_agpr, is_sgpr, widest_legal};
 use crate::constants::{fits_32_bit_literal, is_inline_64, is_inline_operand};
@@ -96,31 +96,46 @@ pub fn is_legal_immediate(
 
 /// Whether the instruction would be legal with `operand` at `index`.
 pub fn is_operand_legal(f: &Function, id: InstId, index: usize, operand: &Operand) -> bool {
+    check_operand(f, id, index, operand).is_ok()
+}
+
+/// [`is_operand_legal`], with the rule that forbids it.
+pub fn check_operand(f: &Function, id: InstId, index: usize, operand: &Operand) -> Ruling {
     let (inst, target) = (&f[id], &f.target);
-    let Some(info) = inst.opcode.operand(index) else { return false };
+    let info = inst.opcode.operand(index).ok_or("the opcode does not declare the operand")?;
     let is_inline = is_inline_operand(target, operand, info.ty());
-    let has_room = if inst.is(Kind::VALU) && uses_constant_bus(f, operand, info) {
-        has_bus_room(f, inst, index, operand)
-    } else if inst.is(Kind::SALU) && !is_inline && !operand.is_reg() {
-        has_scalar_literal_room(target, inst, index, operand)
-    } else {
-        !(is_inline
-            && is_half_scalar_transcendental(inst.opcode)
-            && target.generation() == Generation::Gfx12)
-    };
     let has_class = target.class_of(info).is_some();
     if operand.is_reg() {
-        return has_room
-            && if has_class {
-                is_legal_register(f, inst, index, operand)
-            } else {
-                info.ty() == OperandType::Unknown
-            };
+        let is_legal = match has_class {
+            true => is_legal_register(f, inst, index, operand),
+            false => info.ty() == OperandType::Unknown,
+        };
+        ensure(is_legal, "the operand does not take a register of that class")?;
+    } else if has_class && !is_legal_immediate(target, inst.opcode, index, operand) {
+        return Err(match takes_value(info) && !is_inline {
+            true => "the value would be a literal, for which the operand has no room on this GPU",
+            false => "the operand takes no such constant",
+        }
+        .into());
     }
-    let fits =
-        operand.imm().is_none_or(|value| fits_wide_operand(target, inst.opcode, info.ty(), value));
-    has_room && fits && (!has_class || is_legal_immediate(target, inst.opcode, index, operand))
+    let fits = |value| fits_wide_operand(target, inst.opcode, info.ty(), value);
+    ensure(
+        operand.imm().is_none_or(fits),
+        "a 32-bit literal cannot be relied on to give these 64 bits",
+    )?;
+    if inst.is(Kind::VALU) && uses_constant_bus(f, operand, info) {
+        check_bus_room(f, inst, index, operand)
+    } else if inst.is(Kind::SALU) && !is_inline && !operand.is_reg() {
+        ensure(has_scalar_literal_room(target, inst, index, operand), SECOND_LITERAL)
+    } else {
+        let is_faulty = is_inline
+            && is_half_scalar_transcendental(inst.opcode)
+            && target.generation() == Generation::Gfx12;
+        ensure(!is_faulty, "on gfx12 the instruction takes no inline constant")
+    }
 }
+
+const SECOND_LITERAL: &str = "the instruction would have more literals than it has room for";
 
 fn is_half_scalar_transcendental(opcode: Opcode) -> bool {
     matches!(
@@ -146,7 +161,7 @@ fn fits_wide_operand(target: &Target, opcode: Opcode, ty: OperandType, value: i6
     }
 }
 
-fn has_bus_room(f: &Function, inst: &Inst, index: usize, operand: &Operand) -> bool {
+fn check_bus_room(f: &Function, inst: &Inst, index: usize, operand: &Operand) -> Ruling {
     let mut reads: SmallVec<[&Operand; 4]> = SmallVec::from_slice(&[operand]);
     for (position, other) in
         inst.operands.iter().enumerate().filter(|&(position, _)| position != index)
@@ -160,8 +175,11 @@ fn has_bus_room(f: &Function, inst: &Inst, index: usize, operand: &Operand) -> b
         }
     }
     let literal_limit = usize::from(!inst.is(Kind::VOP3) || f.target.has(feature::VOP3_LITERAL));
-    reads.len() <= f.target.constant_bus_limit(inst.opcode)
-        && reads.iter().filter(|read| !read.is_reg()).count() <= literal_limit
+    ensure(reads.iter().filter(|read| !read.is_reg()).count() <= literal_limit, SECOND_LITERAL)?;
+    ensure(
+        reads.len() <= f.target.constant_bus_limit(inst.opcode),
+        "the instruction would read more SGPRs and literals than the constant bus carries",
+    )
 }
 
 /// A scalar instruction has one literal, which both sources may use.

@@ -1,7 +1,7 @@
 //! The 32-bit forms of VOP3 instructions.
 
 use wavemir_isa::{OpName, Opcode, OpcodeMap, OperandType, Target, op, reg};
-use wavemir_mir::{Cursor, Function, InstId, NewInst, Operand, Reason, RegFlags};
+use wavemir_mir::{Cursor, Function, InstId, NewInst, Operand, Reason, RegFlags, Ruling, ensure};
 
 use crate::classes::is_vgpr_operand;
 
@@ -17,13 +17,23 @@ pub fn short_opcode(target: &Target, opcode: Opcode) -> Option<Opcode> {
 
 /// Whether its sources and modifiers fit the 32-bit form. Where its carries go is not checked.
 pub fn can_shrink(f: &Function, id: InstId) -> bool {
+    check_shrink(f, id).is_ok()
+}
+
+pub const NO_SHORT_FORM: &str = "this GPU has no 32-bit form of it";
+
+/// [`can_shrink`], with the rule that forbids it.
+pub fn check_shrink(f: &Function, id: InstId) -> Ruling {
+    const SECOND: &str = "the second source of the 32-bit form must be a VGPR";
+    const MODIFIED: &str = "the 32-bit form has no room for its modifiers";
     use OpName::*;
     let inst = &f[id];
     let is_vgpr = |name| inst.named(name).is_none_or(|operand| is_vgpr_operand(f, operand));
     if inst.opcode.has_operand(Src2) {
         match inst.opcode {
             op::V_ADDC_U32_e64 | op::V_SUBB_U32_e64 | op::V_SUBBREV_U32_e64 => {
-                return is_vgpr(Src1) && !inst.is_set(Clamp);
+                ensure(is_vgpr(Src1), SECOND)?;
+ return ensure(!inst.is_set(Clamp), MODIFIED);
             }
             op::V_MAC_F16_e64
             | op::V_MAC_F32_e64
@@ -33,16 +43,18 @@ pub fn can_shrink(f: &Function, id: InstId) -> bool {
             | op::V_FMAC_F16_fake16_e64
             | op::V_FMAC_F32_e64
             | op::V_FMAC_F64_e64
-            | op::V_FMAC_LEGACY_F32_e64
-                if is_vgpr(Src2) && !inst.is_set(Src2Modifiers) => {}
+            | op::V_FMAC_LEGACY_F32_e64 => {
+                ensure(is_vgpr(Src2), "the addend of the 32-bit form must be a VGPR")?;
+                ensure(!inst.is_set(Src2Modifiers), MODIFIED)?;
+            }
             op::V_CNDMASK_B32_e64 => {}
-            _ => return false,
+            _ => return Err("as in llc, an instruction with a third source is shortened only if that is a lane mask or the addend of a MAC or FMAC".into()),
         }
     }
     let modifiers = [Src0Modifiers, Src1Modifiers, Omod, Clamp, ByteSel, BoundCtrl, Fi];
-    is_vgpr(Src1)
-        && !modifiers.into_iter().any(|name| inst.is_set(name))
-        && short_opcode(&f.target, inst.opcode).is_some()
+    ensure(!modifiers.into_iter().any(|name| inst.is_set(name)), MODIFIED)?;
+    ensure(is_vgpr(Src1), SECOND)?;
+    ensure(short_opcode(&f.target, inst.opcode).is_some(), NO_SHORT_FORM)
 }
 
 /// Puts the 32-bit form before the instruction, which is left for the caller to erase.

@@ -339,9 +339,15 @@ impl Session {
         each(self.0.buffers(step, &inputs.to_rust()?, position)?)
     }
 
-    /// What a step of allocation comes to: the budget, the pressure, the spills and the copies left.
+    /// What a step of allocation or scheduling comes to: the budget, the pressure, the spills and the copies left.
     pub fn summary(&mut self, step: usize) -> Result<Vec<Ts<Remark>>> {
         each(self.0.summary(step)?)
+    }
+
+    /// Why the step's pass left an instruction alone.
+    #[wasm_bindgen(js_name = whyNot)]
+    pub fn why_not(&mut self, step: usize, inst: u32) -> Result<Vec<String>> {
+        Ok(self.0.why_not(step, inst)?)
     }
 
     /// Where the elements of a matrix instruction's operands lie.

@@ -17,6 +17,8 @@ export interface Answer<T> {
   error?: string;
   /** The result that the value belongs to, which is an older one while the next is on its way. */
   result?: Result;
+  /** The arguments that it answers, which may be older ones too. */
+  args?: unknown[];
 }
 
 const NO_ANSWER = {};
@@ -34,7 +36,7 @@ export function useQuery<M extends keyof Queries>(
     if (!result || key === undefined) return setAnswer(NO_ANSWER);
     const abort = new AbortController();
     store.query(result, method, JSON.parse(key), abort).then(
-      (value) => setAnswer({ value, result }),
+      (value) => setAnswer({ value, result, args: JSON.parse(key) }),
       (error) => {
         if (!(error instanceof Cancelled)) setAnswer({ error: messageOf(error) });
         else if (abort.signal.reason === "cancelled") setAnswer({ error: "Cancelled." });

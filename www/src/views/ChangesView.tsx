@@ -3,7 +3,7 @@ import { useMemo, useState } from "preact/hooks";
 import type { Changes } from "wavemir";
 import { Code, FlagBadge, selectionAt } from "../ui/Code.tsx";
 import { Segmented, Words } from "../ui/controls.tsx";
-import { useStore } from "../ui/hooks.ts";
+import { useQuery, useStore } from "../ui/hooks.ts";
 import { Rows } from "../ui/Rows.tsx";
 import { type DiffRow, diffRows, fold, linesOf, marksOf, stepOperand } from "./diff.ts";
 import { Summary } from "./Summary.tsx";
@@ -50,6 +50,7 @@ export function ChangesView(props: ViewProps): JSX.Element {
     return showAll ? all : fold(all, isOpen);
   }, [all, changes, showAll, opened, visibleLine]);
   const hideNoise = store.get("hideNoise");
+  const omissions = useOmissions(props, visibleLine < 0 ? undefined : selection?.inst);
 
   function cell(row: DiffRow, side: SideName): JSX.Element {
     const otherSide = side === "before" ? "after" : "before";
@@ -96,7 +97,7 @@ export function ChangesView(props: ViewProps): JSX.Element {
       <>
         {split && cell(row, "before")}
         {cell(row, row.after < 0 && !split ? "before" : "after")}
-        {index === explained && selection && <Reasons changes={changes} inst={selection.inst} />}
+        {index === explained && selection && (<Reasons changes={changes} inst={selection.inst} omissions={omissions} />)}
       </>
     );
   }
@@ -173,8 +174,21 @@ export function ChangesView(props: ViewProps): JSX.Element {
   );
 }
 
-/** Why an instruction and its flags changed. */
-function Reasons({ changes, inst }: { changes: Changes; inst: number }): JSX.Element {
+/** Why the step's pass left an instruction alone. An answer about another is never shown. */
+function useOmissions({ result }: ViewProps, inst: number | undefined): string[] {
+  const answer = useQuery(result, "whyNot", inst && result.step ? [result.step, inst] : undefined);
+  const [step, subject] = answer.args ?? [];
+  return (step === result.step && subject === inst && answer.value) || [];
+}
+
+interface ReasonsProps {
+  changes: Changes;
+  inst: number;
+  omissions: string[];
+}
+
+/** Why an instruction and its flags changed, and why it did not change more. */
+function Reasons({ changes, inst, omissions }: ReasonsProps): JSX.Element {
   const hidden = useStore().get("hiddenKinds");
   const edits = changes.instructions.filter((edit) => edit.inst === inst);
   const flags = changes.flags.filter(
@@ -191,6 +205,11 @@ function Reasons({ changes, inst }: { changes: Changes; inst: number }): JSX.Ele
       {flags.map((flag, index) => (
         <p key={index}>
           <FlagBadge change={flag} /> <Words text={flag.reason} />
+        </p>
+      ))}
+      {omissions.map((text, index) => (
+        <p key={`omission ${index}`}>
+          <span class="muted">Why not?</span> <Words text={text} />
         </p>
       ))}
     </div>

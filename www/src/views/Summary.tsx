@@ -3,10 +3,10 @@ import type { Result } from "../state/store.ts";
 import { Words } from "../ui/controls.tsx";
 import { useQuery, useStore } from "../ui/hooks.ts";
 
-const SUMMARISED = /^(greedy|regallocfast|register-coalescer)/;
+const SUMMARISED = /^(greedy|regallocfast|register-coalescer|machine-scheduler)/;
 const LISTED_LIMIT = 200;
 
-/** What a step of allocation comes to. On the other steps, the way to those that spilt. */
+/** What a step of allocation or scheduling comes to. On the other steps, the way to those that spilt. */
 export function Summary({ result }: { result: Result }): JSX.Element | null {
   const store = useStore();
   const steps = result.timeline?.steps ?? [];

@@ -56,6 +56,10 @@ pub struct Args {
     #[arg(long)]
     pub explain: bool,
 
+    /// Print why the passes that shrink, fold, merge, hoist and sink left each instruction alone
+    #[arg(long, conflicts_with = "json")]
+    pub why_not: bool,
+
     /// Print a report as JSON: problems, each pass's flag changes and the resulting MIR
     #[arg(long, conflicts_with_all = ["explain", "print_after_all"])]
     pub json: bool,

@@ -11,7 +11,7 @@ use super::args::{Args, FileType};
 use super::flags::TargetArgs;
 use super::render::{Reporter, log};
 use super::stopwatch::Stopwatch;
-use super::{Failure, explain, files};
+use super::{Failure, explain, files, why_not};
 use crate::driver::{self, Driver, Step};
 use crate::locate::Locator;
 use crate::problems::Placer;
@@ -82,6 +82,10 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
                 }),
             );
             show_step(pass, function, &diagnostics, &source, reporter);
+            let is_asked = args.why_not && !diagnostics.iter().any(Diagnostic::is_error);
+            if let Some(next) = plan.pass_of(index + 1).filter(|_| is_asked) {
+                why_not::show(next, function, &plan).inspect(|text| log(text));
+            }
         }
         if let Some(conclusion) = check.as_mut().map(|check| check.conclude(&function.name)) {
             conclusion.warnings.iter().for_each(|warning| reporter.show_alone(warning));

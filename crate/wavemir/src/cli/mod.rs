@@ -13,6 +13,7 @@ mod reduce;
 mod render;
 mod run;
 mod stopwatch;
+mod why_not;
 
 use std::process::ExitCode;
 

@@ -260,7 +260,14 @@ impl Comparison {
 
     pub fn focus(&self, step: usize) -> Option<Focus> {
         let side = self.stages.get(step)?.side.clone();
-        Some(Focus { step, changes: self.changes(step), side, before: None, after: None })
+        Some(Focus {
+            step,
+            changes: self.changes(step),
+            side,
+            before: None,
+            after: None,
+            omissions: None,
+        })
     }
 
     pub fn module(&self, step: usize, sources: &[Source], setup: &Setup) -> Result<Module, Error> {

@@ -17,11 +17,13 @@ mod occupancy;
 mod opening;
 mod refusals;
 mod run;
+mod scheduling;
 #[cfg(feature = "cli")]
 pub(crate) mod summaries;
 mod summary;
 mod walk;
 mod wave;
+pub(crate) mod why_not;
 
 pub use audit::audit;
 use comparison::Comparison;
@@ -31,7 +33,7 @@ pub use opening::Opening;
 use run::Run;
 pub use run::run;
 pub(crate) use walk::{Moment, Walk};
-use wavemir_mir::{Diagnostic, Function, Module};
+use wavemir_mir::{Diagnostic, Function, Module, Omissions};
 
 #[cfg(feature = "cli")]
 pub(crate) use {comparison::compare_observed, run::run_observed};
@@ -74,6 +76,8 @@ struct Focus {
     side: Side,
     before: Option<Function>,
     after: Option<Function>,
+    /// What the step left undone, once somebody has asked.
+    omissions: Option<Box<Omissions>>,
 }
 
 impl Session {

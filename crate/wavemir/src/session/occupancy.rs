@@ -9,10 +9,7 @@ use crate::report::{Occupancy, OccupancyStep};
 
 /// For the most registers that are live at once. Allocation may need more.
 pub fn of(function: &Function, sgprs: u32, vgprs: u32) -> Option<Occupancy> {
-    let target = &function.target;
-    if target.has(feature::MAI_INSTS) && !target.has(feature::GFX90A_INSTS) {
-        return None;
-    }
+    let waves = waves(function, sgprs, vgprs)?;
     let allowed = Budget::of(function);
     let budget = allowed.vgprs + allowed.agprs;
     let waves_with = |vgprs| occupancy(function, 0, vgprs);
@@ -20,7 +17,6 @@ pub fn of(function: &Function, sgprs: u32, vgprs: u32) -> Option<Occupancy> {
         .filter(|&count| waves_with(count + 1) < waves_with(count))
         .map(|vgprs| OccupancyStep { vgprs, waves: waves_with(vgprs) })
         .collect();
-    let waves = occupancy(function, sgprs, vgprs);
     let explanation = format!(
         "At most {waves} wave{} a SIMD{}. {}",
         if waves == 1 { "" } else { "s" },
@@ -30,7 +26,14 @@ pub fn of(function: &Function, sgprs: u32, vgprs: u32) -> Option<Occupancy> {
     Some(Occupancy { budget, steps, explanation })
 }
 
-fn limit_of_waves(function: &Function, sgprs: u32, vgprs: u32) -> String {
+/// `None` where VGPRs and AGPRs are separate files, which one count does not tell apart.
+pub fn waves(function: &Function, sgprs: u32, vgprs: u32) -> Option<u32> {
+    let target = &function.target;
+    let is_split = target.has(feature::MAI_INSTS) && !target.has(feature::GFX90A_INSTS);
+    (!is_split).then(|| occupancy(function, sgprs, vgprs))
+}
+
+pub fn limit_of_waves(function: &Function, sgprs: u32, vgprs: u32) -> String {
     let (waves, lds) = (occupancy(function, sgprs, vgprs), function.info.lds_size);
     let by_groups = |lds| budget::waves_by_work_groups(function, lds);
     let cause = if waves == budget::most_waves(&function.target) {

@@ -282,7 +282,8 @@ impl FocusCollector {
             let (before, old_side) = self.before.take().unzip();
             let changes = moment.changes(old_side.as_ref().unwrap_or(&side), &side);
             let after = Some(moment.function.clone());
-            self.focus = Some(Focus { step: moment.step, changes, side, before, after });
+            self.focus =
+                Some(Focus { step: moment.step, changes, side, before, after, omissions: None });
         }
         Some(moment)
     }

@@ -12,28 +12,29 @@ use crate::report::Remark;
 /// Told the function's name, the pass and its summary.
 pub type Reader<'a> = &'a mut dyn FnMut(&str, &str, &[Remark]);
 
-/// Of our own passes on each function of a text. The coalescer's come last, as they matter less.
+/// Of our own passes on each function of a text. The allocator's come first, as they matter most.
 pub fn of_passes(text: &str, options: &Options, read: Reader) {
     let Some(run) = Run::open(text.into(), options).0 else { return };
-    let mut of_copies = Vec::new();
+    let mut later = Vec::new();
     for mut function in run.input.module.functions.iter().cloned() {
         let mut driver = Driver::default();
         loop {
             let pass = run.setup.plan.pass_of(driver.steps_taken()).map_or("", |pass| pass.name);
-            let before =
-                (is_allocator(pass) || pass == "register-coalescer").then(|| function.clone());
+            let before = (is_allocator(pass)
+                || ["register-coalescer", super::scheduling::PASS].contains(&pass))
+            .then(|| function.clone());
             function.journal = before.is_some().then(Vec::new);
             if driver.step(&mut function, &run.setup.plan).is_none() {
                 break;
             }
             match before.map(|before| remarks(pass, &before, &function, &[])) {
                 Some(found) if is_allocator(pass) => read(&function.name, pass, &found),
-                Some(found) => of_copies.push((function.name.clone(), pass, found)),
+                Some(found) => later.push((function.name.clone(), pass, found)),
                 None => {}
             }
         }
     }
-    of_copies.into_iter().for_each(|(function, pass, found)| read(&function, pass, &found));
+    later.into_iter().for_each(|(function, pass, found)| read(&function, pass, &found));
 }
 
 /// Of the allocator's dumps in a log.

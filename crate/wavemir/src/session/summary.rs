@@ -3,13 +3,15 @@
 //! It reads only the function before and after, so it serves llc's dumps too. Our own passes add
 //! remarks on single values and copies.
 
+use std::ops::Range;
+
 use wavemir_analysis::{LiveParts, Pressure};
 use wavemir_isa::Kind;
 use wavemir_mir::{Function, Inst, InstId, SideTable, print};
 use wavemir_target::budget::Budget;
 use wavemir_target::classes::is_sgpr_operand;
 
-use super::{Session, occupancy};
+use super::{Session, occupancy, scheduling};
 use crate::Error;
 use crate::report::Remark;
 
@@ -22,12 +24,41 @@ pub fn is_spill(inst: &Inst) -> bool {
     inst.is(Kind::SPILL) && inst.operands.iter().any(|operand| operand.is_frame())
 }
 
+/// The pressure in a function, with a row for each label and each instruction.
+pub struct Rows {
+    /// For a label, the block's first.
+    pub insts: Vec<Option<InstId>>,
+    pub blocks: Vec<Range<usize>>,
+    pub pressure: Pressure,
+}
+
+impl Rows {
+    pub fn of(f: &Function) -> Self {
+        let (mut label_rows, mut inst_rows) = (SideTable::default(), SideTable::default());
+        let (mut insts, mut blocks) = (Vec::new(), Vec::new());
+        for block in f.blocks() {
+            let start = insts.len();
+            label_rows[block] = start as u32;
+            insts.push(f[block].first);
+            for inst in f.insts(block) {
+                inst_rows[inst] = insts.len() as u32;
+                insts.push(Some(inst));
+            }
+            blocks.push(start..insts.len());
+        }
+        let pressure = Pressure::of(&LiveParts::new(f, &label_rows, &inst_rows, insts.len()));
+        Self { insts, blocks, pressure }
+    }
+}
+
 impl Session {
-    /// What a step comes to as a whole. It is empty but for the allocator and the coalescer.
+    /// What a step comes to as a whole. It is empty but for the allocator, the coalescer and the scheduler before allocation.
     pub fn summary(&mut self, step: usize) -> Result<Vec<Remark>, Error> {
-        let lineages: Vec<u32> =
-            self.changes(step)?.before.insts.iter().copied().filter(|&it| it != 0).collect();
+        self.check_step(step)?;
         let pass = self.report.timelines[0].steps[step].pass.clone();
+        let changes = self.changes(step)?;
+        let listing = if pass == scheduling::PASS { &changes.after } else { &changes.before };
+        let lineages: Vec<u32> = listing.insts.iter().copied().filter(|&it| it != 0).collect();
         let shown = self.functions(step)?;
         Ok(shown
             .before
@@ -35,12 +66,16 @@ impl Session {
     }
 }
 
-/// `lineages` are those of the instructions before, if they are known.
+/// `lineages` are those of the instructions before, or for the scheduler after, if they are known.
 pub fn remarks(pass: &str, before: &Function, after: &Function, lineages: &[u32]) -> Vec<Remark> {
-    let mut all = if is_allocator(pass) { budgets(pass, before, after) } else { Vec::new() };
+    let (mut all, numbered) = match pass {
+        scheduling::PASS => (scheduling::summary(before, after), after),
+        _ if is_allocator(pass) => (budgets(pass, before, after), before),
+        _ => (Vec::new(), before),
+    };
     all.extend(after.remarks.iter().map(|(inst, text)| (Some(*inst), text.clone())));
     let mut positions = SideTable::<InstId, Option<usize>>::default();
-    before.all_insts().enumerate().for_each(|(nth, inst)| positions[inst] = Some(nth));
+    numbered.all_insts().enumerate().for_each(|(nth, inst)| positions[inst] = Some(nth));
     // The coalescer speaks of the registers that it has made.
     let named = if is_allocator(pass) { before } else { after };
     let remark = |(inst, text): (Option<InstId>, String)| {
@@ -56,17 +91,7 @@ pub fn remarks(pass: &str, before: &Function, after: &Function, lineages: &[u32]
 
 /// For the register files that the step has spilt from, or else those that its name says it is for.
 fn budgets(pass: &str, before: &Function, after: &Function) -> Vec<(Option<InstId>, String)> {
-    let (mut label_rows, mut inst_rows, mut rows) =
-        (SideTable::default(), SideTable::default(), Vec::new());
-    for block in before.blocks() {
-        label_rows[block] = rows.len() as u32;
-        rows.push(before[block].first);
-        for inst in before.insts(block) {
-            inst_rows[inst] = rows.len() as u32;
-            rows.push(Some(inst));
-        }
-    }
-    let pressure = Pressure::of(&LiveParts::new(before, &label_rows, &inst_rows, rows.len()));
+    let Rows { insts: rows, pressure, .. } = Rows::of(before);
     let budget = Budget::of(before);
     let mut found = Vec::new();
     for (is_scalar, counts) in [(true, pressure.sgprs), (false, pressure.vgprs)] {

@@ -23,3 +23,4 @@ mod robustness;
 mod scalar_loads;
 mod simulator;
 mod views;
+mod why_not;

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use wavemir_isa::{Generation, Kind, OpName, Opcode, OpcodeMap, SubReg, op, reg};
-use wavemir_mir::{Function, InstId, Operand, Value};
+use wavemir_mir::{Function, InstId, Operand, Ruling, Value, ensure};
 
 use super::formats::Format;
 
@@ -52,7 +52,8 @@ pub fn dwords_of(f: &Function, opcode: Opcode) -> Option<u32> {
 }
 
 impl Access {
-    pub fn of(f: &Function, id: InstId, order: usize) -> Option<Self> {
+    pub fn of(f: &Function, id: InstId, order: usize) -> Ruling<Self> {
+        const NO_WIDER: &str = "its opcode has no wider form to merge into";
         let inst = &f[id];
         let can_widen = match inst.is(Kind::DS) {
             true => TWO_ELEMENTS.iter().any(|row| row[0] == inst.opcode),
@@ -60,28 +61,37 @@ impl Access {
                 (inst.may_load() || inst.may_store()) && inst.opcode.map(OpcodeMap::Wider).is_some()
             }
         };
+        ensure(can_widen, NO_WIDER)?;
         let is_special =
             [OpName::Swz, OpName::Gds, OpName::Tfe, OpName::Lwe].map(|it| inst.is_set(it));
         let is_scaled = inst.named_imm(OpName::Cpol).is_some_and(|it| it & SCALES_OFFSET != 0);
-        if !can_widen || is_scaled || is_special.contains(&true) {
-            return None;
-        }
+        ensure(!is_special.contains(&true), "it sets `swz`, `gds`, `tfe` or `lwe`")?;
+        ensure(!is_scaled, "its offset is scaled by its size")?;
         let step = match inst.named_imm(OpName::Format) {
-            Some(format) => Format::of(&f.target, format)?.bytes,
+            Some(format) => {
+                Format::of(&f.target, format).ok_or("its format has no wider relatives")?.bytes
+            }
             None if inst.is(Kind::SMEM) && f.target.generation() <= Generation::Gfx7 => 1,
             None => 4,
         };
-        let offset = if inst.is(Kind::IMAGE) { 0 } else { inst.named_imm(OpName::Offset)? };
-        let offset = i32::try_from(offset).ok()?.into();
-        Some(Self { inst: id, order, offset, dwords: dwords_of(f, inst.opcode)?, step })
+        let offset = if inst.is(Kind::IMAGE) { Some(0) } else { inst.named_imm(OpName::Offset) };
+        let offset = offset
+            .filter(|&it| i32::try_from(it).is_ok())
+            .ok_or("it has no constant offset of 32 bits")?;
+        Ok(Self {
+            inst: id,
+            order,
+            offset,
+            dwords: dwords_of(f, inst.opcode).ok_or(NO_WIDER)?,
+            step,
+        })
     }
 
     pub fn data(&self, f: &Function) -> Operand {
         f[self.inst][data_name(f[self.inst].opcode).expect("it has a width")]
     }
 
-    /// `None` if part of the address is a stack slot or a physical register.
-    pub fn base(&self, f: &Function) -> Option<Base> {
+    pub fn base(&self, f: &Function) -> Ruling<Base> {
         let inst = &f[self.inst];
         let data = data_name(inst.opcode);
         let is_address = |name, operand: &Operand| {
@@ -94,6 +104,9 @@ impl Access {
         });
         let formats = Kind::DS | Kind::SMEM | Kind::MUBUF | Kind::MTBUF | Kind::FLAT | Kind::IMAGE;
         let format = (inst.opcode.kind() & formats).bits();
-        Some(Base { format, is_store: inst.may_store(), operands: parts.collect::<Option<_>>()? })
+        let operands = parts
+            .collect::<Option<_>>()
+            .ok_or("part of its address is a stack slot, a symbol or a physical register")?;
+        Ok(Base { format, is_store: inst.may_store(), operands })
     }
 }

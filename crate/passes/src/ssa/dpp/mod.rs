@@ -4,7 +4,10 @@ mod halves;
 mod reader;
 
 use wavemir_isa::{OpName, feature, op, reg};
-use wavemir_mir::{Cursor, Function, InstId, NewInst, Operand, Reason, RegFlags, Site, VReg};
+use wavemir_mir::{
+    Clause, Cursor, Function, InstId, NewInst, Operand, Reason, RegFlags, Ruling, Site, VReg,
+    ensure,
+};
 use wavemir_target::constants::part_of_number;
 
 use crate::{Context, Flag, Needs, Outcome, Pass};
@@ -17,6 +20,7 @@ pub const PASS: Pass = Pass::new(
 )
 .needs(Needs::SSA)
 .optimization()
+.works_on("`V_MOV_B32_dpp`, its 64-bit forms, and their readers")
 .switched_by(&[&ENABLED]);
 
 const ENABLED: Flag =
@@ -47,31 +51,61 @@ const REACH: usize = 20;
 
 fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
     if !f.target.has(feature::DPP) {
+        f.omit_all("this GPU has no DPP");
         return Ok(());
     }
     let is_move =
         |it| matches!(it, op::V_MOV_B32_dpp | op::V_MOV_B64_dpp | op::V_MOV_B64_DPP_PSEUDO);
     for mov in f.insts_where(&is_move).into_iter().rev() {
-        if !f[mov].is_erased && combine(f, mov).is_none() && f[mov].opcode != op::V_MOV_B32_dpp {
+        if !f[mov].is_erased && !try_combine(f, mov) && f[mov].opcode != op::V_MOV_B32_dpp {
             for half in halves::split(f, mov).into_iter().flatten() {
-                combine(f, half);
+                try_combine(f, half);
             }
         }
     }
     Ok(())
 }
 
+fn try_combine(f: &mut Cursor<'_>, mov: InstId) -> bool {
+    let Err(obstacle) = combine(f, mov) else { return true };
+    f.omit(mov, "It is not combined with its readers", obstacle);
+    if let Some(result) = f[mov].result_vreg().filter(|_| f.takes_omissions()) {
+        for read in f.uses(result).collect::<Vec<_>>() {
+            f.omit(
+                read.inst,
+                Clause::about("It does not take over the work of {related}", mov),
+                obstacle,
+            );
+        }
+    }
+    false
+}
+
 /// The reads of a result, if they all follow closely and under the same EXEC.
-fn near_reads(f: &Function, maker: InstId) -> Option<Vec<Site>> {
-    let reads: Vec<_> = f.uses(f[maker].result_vreg()?).take(MOST_READERS + 1).collect();
+fn near_reads(f: &Function, maker: InstId) -> Ruling<Vec<Site>> {
+    let about = |text| Clause::about(text, maker);
+    let result = f[maker].result_vreg().ok_or(about("{related} writes a physical register"))?;
+    let reads: Vec<_> = f.uses(result).take(MOST_READERS + 1).collect();
+    ensure(
+        reads.len() <= MOST_READERS,
+        about("the result of {related} is read more than 10 times"),
+    )?;
     let mut left = reads.len();
     for inst in f.forward_from(f[maker].next).filter(|&it| !f[it].is_debug()).take(REACH) {
         left -= reads.iter().filter(|read| read.inst == inst).count();
-        if left == 0 || f.modifies(inst, reg::EXEC) {
+        if left == 0 {
             break;
         }
+        ensure(
+            !f.modifies(inst, reg::EXEC),
+            Clause::about("{related} writes EXEC before the last read of the moved value", inst),
+        )?;
     }
-    (left == 0 && reads.len() <= MOST_READERS).then_some(reads)
+    ensure(
+        left == 0,
+        about("a reader of {related} is in another block, or more than 20 instructions away"),
+    )?;
+    Ok(reads)
 }
 
 /// The instruction that makes the value, seen through copies and tuples, and the operand for it.
@@ -97,10 +131,13 @@ fn origin(f: &Function, mut value: Operand) -> Option<(InstId, Operand)> {
     Some((f.def(value.virt()?)?, value))
 }
 
-fn combine(f: &mut Cursor<'_>, id: InstId) -> Option<()> {
+fn combine(f: &mut Cursor<'_>, id: InstId) -> Ruling {
     let mov = &f[id];
     let (old, source) = (mov[OpName::Old], mov[OpName::Src0]);
-    old.virt().and(source.virt()).filter(|_| !mov.is_bundled)?;
+    old.virt()
+        .and(source.virt())
+        .ok_or("the move's source or old value is not in a virtual register")?;
+    ensure(!mov.is_bundled, "the move is in a bundle")?;
     let maker = origin(f, old).filter(|it| f[it.0].opcode != op::IMPLICIT_DEF);
     let number = maker.and_then(|(maker, read)| part_of_number(f[maker].moved_number()?, read.sub));
     let skips_none =
@@ -109,28 +146,42 @@ fn combine(f: &mut Cursor<'_>, id: InstId) -> Option<()> {
     let rest = match number {
         _ if skips_none && (gives_zero || number == Some(0)) => Rest::Zero,
         Some(number) if number == 0 || !gives_zero => Rest::Number(number),
-        _ => return None,
+        Some(_) => return Err("some lanes of the move may get 0 and others its old value, and a reader cannot allow for both".into()),
+        None => return Err("the move may skip lanes, and the old value that they keep is not a known number".into()),
     };
     let (mut reads, mut pieces, mut readers) = (near_reads(f, id)?, Vec::new(), Vec::new());
     let mut fetch = Fetch { mov: id, rest, old };
     while let Some(read) = reads.pop() {
         if f[read.inst].opcode != op::REG_SEQUENCE {
             _ = reader::combined(f, &fetch, read)?;
-            readers.iter().all(|other: &Site| other.inst != read.inst).then_some(())?;
+            let is_first = readers.iter().all(|other: &Site| other.inst != read.inst);
+            ensure(
+                is_first,
+                Clause::about(
+                    "{related} reads the moved value twice, and only one source can come from another lane",
+                    read.inst,
+                ),
+            )?;
             readers.push(read);
             continue;
         }
         let part = f.piece(read).part;
         let mut through = near_reads(f, read.inst)?;
         through.retain(|&it| f[it].sub.is_whole() || f[it].sub.lanes().overlaps(part.lanes()));
-        (through.iter().all(|&it| f[it].sub == part) && pieces.len() < MOST_READERS)
-            .then_some(())?;
+        ensure(
+            through.iter().all(|&it| f[it].sub == part),
+            Clause::about(
+                "the moved value is read together with other parts of {related}",
+                read.inst,
+            ),
+        )?;
+        ensure(pieces.len() < MOST_READERS, "the moved value goes into more than 10 tuples")?;
         reads.append(&mut through);
         pieces.push(read);
     }
-    readers.first()?;
-    if matches!(rest, Rest::Zero) && maker.is_some() {
-        let any = f.new_vreg_like(f[id].result_vreg()?);
+    ensure(!readers.is_empty(), "nothing computes with the moved value")?;
+    if let (Rest::Zero, Some(_), Some(result)) = (rest, maker, f[id].result_vreg()) {
+        let any = f.new_vreg_like(result);
         f.because(&NO_OLD_VALUE).insert_before(id, NewInst::new(op::IMPLICIT_DEF).def(any));
         fetch.old = Operand::read(any);
     }
@@ -151,7 +202,7 @@ fn combine(f: &mut Cursor<'_>, id: InstId) -> Option<()> {
             false => f.set_flag(piece, RegFlags::UNDEF, true),
         }
     }
-    Some(())
+    Ok(())
 }
 
 fn keep_alive(f: &mut Cursor<'_>, reg: VReg, from: InstId, to: InstId) {

@@ -1,7 +1,9 @@
 //! The DPP form of one reader of a move between lanes.
 
 use wavemir_isa::{Kind, OpName, Opcode, OpcodeMap, Trait, feature, op, reg};
-use wavemir_mir::{At, Function, Inst, InstId, NewInst, Operand, RegFlags, Site};
+use wavemir_mir::{
+    At, Clause, Function, Inst, InstId, NewInst, Operand, RegFlags, Ruling, Site, ensure,
+};
 use wavemir_target::classes::is_sgpr_operand;
 use wavemir_target::constants::is_inline_operand;
 use wavemir_target::effects::{Liveness, liveness_at};
@@ -83,19 +85,21 @@ fn has_usual_halves(inst: &Inst) -> bool {
     !inst.opcode.has_operand(OpName::OpSel) || MODIFIERS.into_iter().all(is_usual)
 }
 
-/// `None` if it has no such form that does the same.
-pub fn combined(f: &Function, fetch: &Fetch, read: Site) -> Option<NewInst> {
+/// Its DPP form, if it has one that does the same.
+pub fn combined(f: &Function, fetch: &Fetch, read: Site) -> Ruling<NewInst> {
     use OpName::*;
     let (inst, mov) = (&f[read.inst], &f[fetch.mov]);
-    let is_exchanged = inst.index_of(Src0)? != read.index;
+    let about = |text| Clause::about(text, read.inst);
+    let no_form = about("{related} has no DPP form on this GPU that holds its operands");
+    let is_exchanged = inst.index_of(Src0).ok_or(no_form)? != read.index;
+    let can_exchange = inst.index_of(Src1) == Some(read.index) && inst.has(Trait::COMMUTABLE);
     let base = match is_exchanged {
-        true if inst.index_of(Src1) != Some(read.index) || !inst.has(Trait::COMMUTABLE) => {
-            return None;
-        }
-        true => f.target.commuted_opcode(inst.opcode)?,
+        true => f.target.commuted_opcode(inst.opcode).filter(|_| can_exchange).ok_or(about(
+            "only a first source can come from another lane, and {related} cannot have the moved value there",
+        ))?,
         false => inst.opcode,
     };
-    let opcode = dpp_opcode(f, inst, base)?;
+    let opcode = dpp_opcode(f, inst, base).ok_or(no_form)?;
     let own = |name| {
         let pairs = [
             (Src0, Src1),
@@ -109,10 +113,14 @@ pub fn combined(f: &Function, fetch: &Fetch, read: Site) -> Option<NewInst> {
     };
     let old = match fetch.rest {
         Rest::Zero => fetch.old,
-        Rest::Number(number) => own(Src1).filter(|_| identity(base) == Some(number as u32))?,
+        Rest::Number(number) => own(Src1).filter(|_| identity(base) == Some(number as u32)).ok_or(about("the lanes that the move skips keep a number with which {related} is not known to give just its other source"))?,
     };
     let has_no_value = old.virt().is_some() && origin(f, old).is_none();
-    let old = Operand::read(old.reg()?).with_sub(old.sub).with_if(RegFlags::UNDEF, has_no_value);
+    let old = Operand::read(old.reg().ok_or(about(
+        "the other source of {related} is no register, so skipped lanes cannot keep it",
+    ))?)
+    .with_sub(old.sub)
+    .with_if(RegFlags::UNDEF, has_no_value);
     let operand = |name| match name {
         Old => Some(old),
         Src0 => Some(mov[Src0].without(RegFlags::KILL)),
@@ -123,7 +131,7 @@ pub fn combined(f: &Function, fetch: &Fetch, read: Site) -> Option<NewInst> {
         OpSelHi => Some(Operand::immediate(7)),
         _ => own(name),
     };
-    let new = NewInst::by_names(opcode, &operand)?.like(inst);
+    let new = NewInst::by_names(opcode, &operand).ok_or(no_form)?.like(inst);
     // Skipped lanes would get no carry, and the short form of an unread one overwrites VCC.
     let is_vcc_safe = opcode.implicit_defs().all(|def| def != reg::VCC)
         || inst.writes(reg::VCC) && matches!(fetch.rest, Rest::Zero)
@@ -135,8 +143,18 @@ pub fn combined(f: &Function, fetch: &Fetch, read: Site) -> Option<NewInst> {
         && [Src0Modifiers, Src1Modifiers]
             .into_iter()
             .all(|it| opcode.has_operand(it) || !inst.is_set(it));
-    let is_free = !inst.writes(reg::EXEC) && !inst.is_bundled;
-    (is_vcc_safe && is_whole && keeps_all && is_free && are_legal(f, mov, &new)).then_some(new)
+    ensure(keeps_all, no_form)?;
+    ensure(is_vcc_safe, about("the DPP form of {related} would change VCC, which may be needed"))?;
+    ensure(is_whole, about("{related} selects halves of registers, and DPP moves whole ones"))?;
+    ensure(
+        !inst.writes(reg::EXEC) && !inst.is_bundled,
+        about("{related} writes EXEC or is in a bundle"),
+    )?;
+    ensure(
+        are_legal(f, mov, &new),
+        about("an operand of {related} would not be legal in its DPP form"),
+    )?;
+    Ok(new)
 }
 
 fn are_legal(f: &Function, mov: &Inst, new: &NewInst) -> bool {

@@ -1,15 +1,15 @@
 //! Carries out the planned folds.
 
 use wavemir_isa::{Opcode, OpcodeMap, SubReg, op, reg, sub};
-use wavemir_mir::{At, Cursor, NewInst, Operand, Reason, RegFlags, Site};
+use wavemir_mir::{At, Cursor, NewInst, Operand, Reason, RegFlags, Ruling, Site, ensure};
 use wavemir_target::classes::is_sgpr_operand;
 use wavemir_target::commute::commute;
 use wavemir_target::effects::{Liveness, liveness_at};
-use wavemir_target::legal::is_operand_legal;
+use wavemir_target::legal::check_operand;
 use wavemir_target::shrink::insert_short_form;
 
 use super::plan::{COMMUTED, Fold};
-use super::source::exec_may_differ;
+use super::source::{ONLY_A_PART, OTHER_LANES, exec_may_differ};
 use super::{Folder, constants, packed};
 
 pub const FOLDED: Reason = Reason::new("The value that {related} moved is now read directly.");
@@ -35,13 +35,17 @@ impl Folder<'_, '_> {
             let Fold { site, source, .. } = *fold;
             let is_masked = source.value.virt().is_some() && self.f[source.origin].reads(reg::EXEC);
             let is_there = self.f[site.inst].operands.get(site.index).is_some_and(Operand::is_use);
-            if !is_there
-                || self.f[site.inst].is_erased
-                || is_masked && exec_may_differ(self.f, source.origin, site.inst)
-            {
+            if !is_there || self.f[site.inst].is_erased {
                 continue;
             }
-            if !apply(&mut self.f.because(FOLDED.about(source.origin)), fold) {
+            let carrier = self.f[site].virt();
+            if is_masked && exec_may_differ(self.f, source.origin, site.inst) {
+                self.note(source.origin, site, carrier, Err(OTHER_LANES.into()));
+                continue;
+            }
+            let ruling = apply(&mut self.f.because(FOLDED.about(source.origin)), fold);
+            self.note(source.origin, site, carrier, ruling);
+            if ruling.is_err() {
                 if fold.is_commuted {
                     commute(&mut self.f.because(COMMUTED.about(source.origin)), site.inst);
                 }
@@ -58,28 +62,30 @@ impl Folder<'_, '_> {
     }
 }
 
-fn apply(f: &mut Cursor<'_>, fold: &Fold) -> bool {
+fn apply(f: &mut Cursor<'_>, fold: &Fold) -> Ruling {
     let Fold { site, source, .. } = *fold;
     match (source.number(), fold.short_form) {
         (Some(number), _) if packed::can_select_halves(f, site, number) => {
-            packed::fold_inline(f, site, number) || put_number(f, site, number)
+            if packed::fold_inline(f, site, number) { Ok(()) } else { put_number(f, site, number) }
         }
         (_, Some(short)) => shorten(f, fold, short),
         (Some(number), None) => {
-            (!f[site].is_tied() || untie_accumulator(f, site)) && put_number(f, site, number)
+            ensure(
+                !f[site].is_tied() || untie_accumulator(f, site),
+                "the operand is tied to the result",
+            )?;
+            put_number(f, site, number)
         }
         _ if source.value.is_reg() => put_register(f, site, source.value),
-        _ => source.operand().map(|address| f.set_operand(site, address)).is_some(),
+        _ => source.operand().map(|address| f.set_operand(site, address)).ok_or(ONLY_A_PART.into()),
     }
 }
 
 /// An earlier fold may have taken the room for it.
-fn put_number(f: &mut Cursor<'_>, site: Site, number: i64) -> bool {
-    let fits = is_operand_legal(f, site.inst, site.index, &Operand::immediate(number));
-    if fits {
-        f.set_imm(site, number);
-    }
-    fits
+fn put_number(f: &mut Cursor<'_>, site: Site, number: i64) -> Ruling {
+    check_operand(f, site.inst, site.index, &Operand::immediate(number))?;
+    f.set_imm(site, number);
+    Ok(())
 }
 
 fn untie_accumulator(f: &mut Cursor<'_>, site: Site) -> bool {
@@ -91,8 +97,9 @@ fn untie_accumulator(f: &mut Cursor<'_>, site: Site) -> bool {
     true
 }
 
-fn put_register(f: &mut Cursor<'_>, site: Site, value: Operand) -> bool {
-    let Some(reg) = value.reg() else { return false };
+fn put_register(f: &mut Cursor<'_>, site: Site, value: Operand) -> Ruling {
+    const OTHER_CLASS: &str = "the class of the source cannot be narrowed to fit the operand";
+    let reg = value.reg().ok_or(OTHER_CLASS)?;
     if let (Some(reg), Some(wanted)) =
         (reg.virt(), f.target.operand_class(f[site.inst].opcode, site.index))
     {
@@ -100,27 +107,28 @@ fn put_register(f: &mut Cursor<'_>, site: Site, value: Operand) -> bool {
             true => f[reg].class().and_then(|class| class.with_sub_reg_in(value.sub, wanted)),
             false => Some(wanted),
         };
-        if wanted.and_then(|wanted| f.constrain_class(reg, wanted)).is_none() {
-            return false;
-        }
+        wanted.and_then(|wanted| f.constrain_class(reg, wanted)).ok_or(OTHER_CLASS)?;
     }
     if f[site].sub == sub::LO16 && is_sgpr_operand(f, &value) {
         f.set_sub(site, SubReg::WHOLE);
     }
     f.substitute(site, reg, value.sub);
     f.set_flag(site, RegFlags::UNDEF, value.is_undef());
-    true
+    Ok(())
 }
 
 /// Goes over to the 32-bit form, into which `si-shrink-instructions` then puts the literal.
-fn shorten(f: &mut Cursor<'_>, fold: &Fold, short: Opcode) -> bool {
+fn shorten(f: &mut Cursor<'_>, fold: &Fold, short: Opcode) -> Ruling {
     let id = fold.site.inst;
     let [Some(result), Some(carry)] = f[id].results().map(|result| result.virt()) else {
-        return false;
+        return Err(
+            "the reader would need its 32-bit form, and has a result in a physical register".into(),
+        );
     };
-    if liveness_at(f, reg::VCC, At::Before(id), VCC_REACH) != Liveness::Dead {
-        return false;
-    }
+    ensure(
+        liveness_at(f, reg::VCC, At::Before(id), VCC_REACH) == Liveness::Dead,
+        "the reader would need its 32-bit form, which writes VCC, and that is not known to be free",
+    )?;
     let mut f = f.because(SHORT_FOR_LITERAL.about(fold.source.origin));
     let leftover = f.new_vreg_like(result);
     let husk = Operand::write(leftover).with(f[id].result().flags);
@@ -134,5 +142,5 @@ fn shorten(f: &mut Cursor<'_>, fold: &Fold, short: Opcode) -> bool {
     f.because(HUSK.about(new)).insert_before(id, husk);
     f.erase(id);
     commute(&mut f, new);
-    true
+    Ok(())
 }

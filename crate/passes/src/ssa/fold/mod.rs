@@ -10,6 +10,7 @@ mod constants;
 mod frame;
 mod lanes;
 mod modifiers;
+mod omissions;
 mod packed;
 mod plan;
 mod source;
@@ -17,9 +18,12 @@ mod uses;
 
 use wavemir_analysis::depth_first;
 use wavemir_isa::{OpName, SubReg, class, op, reg};
-use wavemir_mir::{Cursor, Function, IdSet, InstId, Operand, Reason, RegFlags, Site, VReg};
+use wavemir_mir::{
+    Cursor, Function, IdSet, InstId, Operand, Reason, RegFlags, Ruling, Site, VReg, ensure,
+};
 
 use self::lanes::DivergentLoops;
+use self::omissions::Unfolded;
 use self::plan::Plan;
 use self::source::{Source, is_constant, moved_operand};
 use crate::{Context, Needs, Outcome, Pass};
@@ -30,7 +34,8 @@ pub const PASS: Pass = Pass::new(
     run,
 )
 .needs(Needs::SSA)
-.optimization();
+.optimization()
+.works_on("moves and copies, their readers, operations on constants, clamps and scalings");
 
 const LIVES_LONGER: Reason = Reason::FLAGS.removes(RegFlags::KILL, "The register is now read in place of the result of {related}, so this may not be its last read.");
 const ALL_FOLDED: Reason = Reason::new("Nothing reads its result any more.");
@@ -42,7 +47,13 @@ const WHOLE_SCALAR: Reason =
 
 fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
     let loops = DivergentLoops::of(f);
-    let mut folder = Folder { f, loops, unkilled: IdSet::default(), plan: Plan::default() };
+    let mut folder = Folder {
+        f,
+        loops,
+        unkilled: IdSet::default(),
+        plan: Plan::default(),
+        unfolded: Vec::new(),
+    };
     for block in depth_first(folder.f) {
         let (mut next, mut known_m0) = (folder.f[block].first, None);
         while let Some(id) = next {
@@ -53,6 +64,7 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
         }
         agpr::share_phi_inputs(folder.f, block);
     }
+    folder.report_unfolded();
     Ok(())
 }
 
@@ -62,6 +74,7 @@ struct Folder<'a, 'f> {
     /// Registers known to have no kill flag, so that their uses are not walked again and again.
     unkilled: IdSet<VReg>,
     plan: Plan,
+    unfolded: Vec<Unfolded>,
 }
 
 impl Folder<'_, '_> {
@@ -98,14 +111,27 @@ impl Folder<'_, '_> {
         }
     }
 
+    fn foldable_result(&self, moved: Site) -> Ruling<VReg> {
+        let (inst, value) = (&self.f[moved.inst], &self.f[moved]);
+        ensure(
+            value.phys().is_none_or(|reg| reg.is_constant()),
+            "its source is a physical register, which may change",
+        )?;
+        ensure(
+            value.is_reg() || is_constant(value),
+            "its source is a kind of symbol that is not folded",
+        )?;
+        ensure(!inst.is_set(OpName::Src0Modifiers), "its source has modifiers")?;
+        inst.result_vreg().ok_or("it writes a physical register".into())
+    }
+
     fn fold_move(&mut self, moved: Site) {
         let (id, value) = (moved.inst, self.f[moved]);
-        let is_stable = is_constant(&value)
-            || value.virt().is_some()
-            || value.phys().is_some_and(|reg| reg.is_constant());
-        let has_modifiers = self.f[id].is_set(OpName::Src0Modifiers);
-        let Some(result) = self.f[id].result_vreg().filter(|_| is_stable && !has_modifiers) else {
-            return;
+        let result = match self.foldable_result(moved) {
+            Ok(result) => result,
+            Err(obstacle) => {
+                return self.f.omit(id, "Its value is not folded into any reader", obstacle);
+            }
         };
         let is_scalar = |reg: VReg| self.f[reg].class() == Some(class::SREG_32);
         if self.f[id].is_copy() && is_scalar(result) && value.virt().is_some_and(is_scalar) {

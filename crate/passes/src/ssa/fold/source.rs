@@ -2,12 +2,15 @@
 
 use smallvec::SmallVec;
 use wavemir_isa::{OpName, RegClass, SubReg, Trait, op, reg, sub};
-use wavemir_mir::{Function, InstId, Operand, Piece, Site};
+use wavemir_mir::{Function, InstId, Operand, Piece, Ruling, Site};
 use wavemir_target::classes::class_of_part;
 use wavemir_target::constants::{number_read, part_of_number};
-use wavemir_target::legal::is_operand_legal;
+use wavemir_target::legal::check_operand;
 
 use super::definition;
+
+pub const ONLY_A_PART: &str = "the reader takes a part of the value that cannot be named by itself";
+pub const OTHER_LANES: &str = "EXEC is not known to be the same at the reader, which must follow within 20 instructions of one block";
 
 /// A value to put in the place of a register.
 #[derive(Clone, Copy)]
@@ -37,7 +40,11 @@ impl Source {
     }
 
     pub fn fits(&self, f: &Function, site: Site) -> bool {
-        self.operand().is_some_and(|operand| is_operand_legal(f, site.inst, site.index, &operand))
+        self.check(f, site).is_ok()
+    }
+
+    pub fn check(&self, f: &Function, site: Site) -> Ruling {
+        check_operand(f, site.inst, site.index, &self.operand().ok_or(ONLY_A_PART)?)
     }
 }
 

@@ -1,12 +1,14 @@
 //! Visits the readers of a move. Some are rewritten on the spot, and the rest go into the plan.
 
 use wavemir_isa::{Kind, OpName, Opcode, OperandType, RegClass, SubReg, Trait, ValueType, op, sub};
-use wavemir_mir::{Function, InstFlags, Operand, Reason, RegFlags, Site, VReg};
+use wavemir_mir::{Function, InstFlags, Operand, Reason, RegFlags, Ruling, Site, VReg, ensure};
 use wavemir_target::classes::{is_sgpr_operand, is_vgpr_operand};
 use wavemir_target::constants::is_inline;
 use wavemir_target::legal::is_operand_legal;
 
-use super::source::{Source, exec_may_differ, is_constant, repeated_number};
+use super::source::{
+    ONLY_A_PART, OTHER_LANES, Source, exec_may_differ, is_constant, repeated_number,
+};
 use super::{Folder, agpr, constants, frame};
 
 const COPY_BECAME_MOVE: Reason =
@@ -45,14 +47,24 @@ impl Folder<'_, '_> {
         let Some(&reader) = inst.operands.get(site.index).filter(|reader| reader.is_use()) else {
             return;
         };
+        let ruling = self.fold_use(source, site, depth);
+        self.note(source.origin, site, reader.virt(), ruling);
+    }
+
+    fn fold_use(&mut self, source: Source, site: Site, depth: usize) -> Ruling {
+        let (inst, reader) = (&self.f[site.inst], self.f[site]);
         let takes_whole = reader.sub.is_whole()
             || reader.sub == sub::LO16 && is_sgpr_operand(self.f, &source.value);
-        if inst.is(Kind::SDWA) || reader.is_implicit() || source.value.is_reg() && !takes_whole {
-            return;
-        }
-        if self.loops.separate(self.f, &source, site.inst) {
-            return;
-        }
+        ensure(!inst.is(Kind::SDWA), "as in llc, nothing is folded into an SDWA instruction")?;
+        ensure(!reader.is_implicit(), "it is read by an implicit operand")?;
+        ensure(
+            takes_whole || !source.value.is_reg(),
+            "a register is folded only into a reader that takes all of it",
+        )?;
+        ensure(
+            !self.loops.separate(self.f, &source, site.inst),
+            "the reader is after a loop that lanes leave on different trips, and the scalar has only its last value",
+        )?;
         let info = inst.opcode.operand(site.index).filter(|_| !inst.has(Trait::VARIADIC));
         let takes_number = info.is_some_and(|info| info.ty().is_source());
         let has_class = info.is_some_and(|info| self.f.target.class_of(info).is_some());
@@ -64,22 +76,31 @@ impl Folder<'_, '_> {
             }
             _ if source.value.is_frame() && frame::fold_address(self.f, site, source) => {}
             op::COPY if is_constant(&source.value) => {
-                if let Some(site) = self.make_move(site, source) {
-                    self.plan_fold(site, source);
-                }
+                let site = self.make_move(site, source)?;
+                self.try_fold(site, source)?;
             }
-            op::COPY => self.forward_copy(site, source),
+            op::COPY => self.forward_copy(site, source)?,
             op::V_READFIRSTLANE_B32 | op::V_READLANE_B32
                 if site == self.f.site_of(site.inst, OpName::Src0)
                     && (is_constant(&source.value) || is_sgpr_operand(self.f, &source.value)) =>
             {
-                self.read_uniform(site, source);
+                self.read_uniform(site, source)?;
             }
-            _ if has_class => {
-                self.plan_fold(site, source);
+            _ if has_class => self.try_fold(site, source)?,
+            _ => {
+                return Err(
+                    "the operand, like those of a PHI, has no class to check the value against"
+                        .into(),
+                );
             }
-            _ => {}
         }
+        Ok(())
+    }
+
+    fn try_fold(&mut self, site: Site, source: Source) -> Ruling {
+        // Looking for a place may leave the sources swapped.
+        let as_it_stands = self.f.takes_omissions().then(|| source.check(self.f, site));
+        if self.plan_fold(site, source) { Ok(()) } else { as_it_stands.unwrap_or(Ok(())) }
     }
 
     /// A tuple holds no constants, so the value goes to those who read its part of the tuple.
@@ -109,7 +130,8 @@ impl Folder<'_, '_> {
     }
 
     /// Turns a copy into the move that can hold the constant. Gives the place of its source.
-    fn make_move(&mut self, site: Site, source: Source) -> Option<Site> {
+    fn make_move(&mut self, site: Site, source: Source) -> Ruling<Site> {
+        const NO_MOVE: &str = "no move writes that constant to a register of the copy's class";
         const MOVES: [Opcode; 8] = [
             op::S_MOV_B32,
             op::V_MOV_B32_e32,
@@ -121,27 +143,31 @@ impl Folder<'_, '_> {
             op::AV_MOV_B64_IMM_PSEUDO,
         ];
         let (id, target, copied) = (site.inst, self.f.target, self.f[site]);
-        let (from, to) = (self.f.class_of(copied.virt()?)?, self.f[id].result().reg()?);
-        // The coalescer does better with such a copy.
-        if to.phys().is_some_and(|reg| from.contains(reg)) {
-            return None;
-        }
-        let to = self.f.class_of(to)?;
+        let (carrier, to) = copied.virt().zip(self.f[id].result().reg()).ok_or(NO_MOVE)?;
+        let from = self.f.class_of(carrier).ok_or(NO_MOVE)?;
+        ensure(
+            !to.phys().is_some_and(|reg| from.contains(reg)),
+            "a copy to a physical register of the same class is left to the coalescer",
+        )?;
+        let to = self.f.class_of(to).ok_or(NO_MOVE)?;
         let writes =
             |&opcode: &_| target.result_class(opcode).is_some_and(|class| class.includes(to));
-        let opcode = MOVES.into_iter().find(writes)?;
-        let index = opcode.index_of(OpName::Src0)?;
+        let opcode = MOVES.into_iter().find(writes).ok_or(NO_MOVE)?;
+        let index = opcode.index_of(OpName::Src0).ok_or(NO_MOVE)?;
         if matches!(opcode, op::AV_MOV_B32_IMM_PSEUDO | op::AV_MOV_B64_IMM_PSEUDO) {
-            source.number().filter(|&n| {
-                opcode.operand(index).is_some_and(|info| is_inline(&target, n, info.ty()))
-            })?;
+            source
+                .number()
+                .filter(|&n| {
+                    opcode.operand(index).is_some_and(|info| is_inline(&target, n, info.ty()))
+                })
+                .ok_or(NO_MOVE)?;
         }
         let mut f = self.f.because(COPY_BECAME_MOVE.about(source.origin));
         if let Some(mut wanted) = target.operand_class(opcode, index) {
             if copied.sub.is_part() {
-                wanted = from.with_sub_reg_in(copied.sub, wanted)?;
+                wanted = from.with_sub_reg_in(copied.sub, wanted).ok_or(NO_MOVE)?;
             }
-            f.constrain_class(copied.virt()?, wanted)?;
+            f.constrain_class(carrier, wanted).ok_or(NO_MOVE)?;
         }
         f.truncate_operands(id, 2);
         f.set_opcode(id, opcode);
@@ -151,19 +177,17 @@ impl Folder<'_, '_> {
         }
         f.add_declared_implicits(id);
         self.plan.has_edits = true;
-        Some(id.at(index))
+        Ok(id.at(index))
     }
 
-    fn forward_copy(&mut self, site: Site, source: Source) {
+    fn forward_copy(&mut self, site: Site, source: Source) -> Ruling {
         let (inst, old) = (&self.f[site.inst], self.f[site]);
-        let is_plain = self.f[source.origin].implicit().is_empty();
-        let Some(reg) = source
-            .value
-            .reg()
-            .filter(|_| inst.result_vreg().is_some() && old.sub.is_whole() && is_plain)
-        else {
-            return;
-        };
+        let reg = source.value.reg().filter(|_| old.sub.is_whole()).ok_or(ONLY_A_PART)?;
+        ensure(inst.result_vreg().is_some(), "a copy to a physical register keeps its source")?;
+        ensure(
+            self.f[source.origin].implicit().is_empty(),
+            "a copy does not read past a move that has implicit operands",
+        )?;
         let mut part = source.value.sub;
         // A 16-bit VGPR is copied from a whole dword of an SGPR.
         if part.bits() == 16
@@ -178,15 +202,14 @@ impl Folder<'_, '_> {
         self.extend_life(site, source.origin);
         self.plan.has_edits = true;
         agpr::fold_copy_of_sequence(self.f, site.inst);
+        Ok(())
     }
 
     /// Reading a lane of what is the same in all lanes is a scalar move.
-    fn read_uniform(&mut self, site: Site, source: Source) {
+    fn read_uniform(&mut self, site: Site, source: Source) -> Ruling {
         let id = site.inst;
-        let Some(value) = source.operand().filter(|_| !exec_may_differ(self.f, source.origin, id))
-        else {
-            return;
-        };
+        let value = source.operand().ok_or(ONLY_A_PART)?;
+        ensure(!exec_may_differ(self.f, source.origin, id), OTHER_LANES)?;
         // In `V_READFIRSTLANE_B32`, its read of EXEC stands where the other has its lane.
         let [_, lane] = self.f.input_sites(id);
         let mut f = self.f.because(LANES_AGREE.about(source.origin));
@@ -198,6 +221,7 @@ impl Folder<'_, '_> {
         if value.is_reg() {
             self.extend_life(site, source.origin);
         }
+        Ok(())
     }
 }
 

@@ -3,12 +3,14 @@
 use rustc_hash::FxHashMap;
 use wavemir_analysis::{LoopId, reverse_post_order};
 use wavemir_isa::{Trait, op};
-use wavemir_mir::{BlockId, Cursor, Function, InstId, Operand, Reason, RegFlags, VReg};
+use wavemir_mir::{
+    BlockId, Clause, Cursor, Function, InstId, Operand, Reason, RegFlags, Ruling, VReg, ensure,
+};
 use wavemir_target::branch;
-use wavemir_target::effects::{is_invariant_load, is_repeatable, is_safe_to_move};
+use wavemir_target::effects::{check_move, is_invariant_load, is_repeatable};
 
 use super::expression::{Expression, LIVES_LONGER, clear_kills, merge, paired_results};
-use super::mobility::{Mobility, crosses_lanes, is_cheap};
+use super::mobility::{CROSSES_LANES, Mobility, crosses_lanes, is_cheap, writes_live_in};
 use super::pressure::{self, Dwords, Tally};
 use crate::{Context, Flag, Needs, Outcome, Pass};
 
@@ -16,6 +18,7 @@ pub const PASS: Pass =
     Pass::new("early-machinelicm", "Moves what is the same on every trip out of its loop.", run)
         .needs(Needs::SSA.union(Needs::LISTED_EDGES))
         .optimization()
+        .works_on("instructions in loops that have one entry")
         .flags(&[&Flag::removal("disable-machine-licm")]);
 
 const HOISTED: Reason =
@@ -27,6 +30,9 @@ const EVERY_TRIP: Reason = Reason::FLAGS.removes(
 const PREHEADER: Reason = Reason::new(
     "The way into the loop gets a block of its own, for anything that moves out of the loop.",
 );
+
+const STAYS: &str = "It stays in its loop";
+const NO_PREHEADER: &str = "no single block leads into the loop and nowhere else";
 
 /// What is known of one loop.
 #[derive(Clone, Default)]
@@ -107,7 +113,9 @@ fn facts(f: &Function, Mobility { loops, dominators, .. }: &Mobility) -> Vec<Fac
 impl Hoister {
     fn nest(&mut self, f: &mut Cursor<'_>, header: BlockId) {
         let Some(outer) = self.mobility.loops.innermost(header) else { return };
-        let Some(preheader) = self.facts[outer].preheader else { return };
+        let Some(preheader) = self.facts[outer].preheader else {
+            return self.omit_nest(f, header, outer);
+        };
         let mut lead_in = vec![preheader];
         while let (Some(&block), true) = (lead_in.last(), lead_in.len() < f.block_id_count())
             && let [from] = f[block].predecessors[..]
@@ -128,12 +136,10 @@ impl Hoister {
             let mut around: Vec<LoopId> = self.mobility.loops.around(block).collect();
             around.reverse();
             for inst in f.top_level(block).collect::<Vec<_>>() {
-                let target = around.iter().find_map(|&id| {
-                    self.facts[id]
-                        .preheader
-                        .filter(|_| self.can_leave(f, inst, id) && self.pays(f, inst, id))
-                });
-                target.into_iter().for_each(|preheader| self.hoist(f, inst, preheader));
+                match self.target(f, inst, &around) {
+                    Ok(preheader) => self.hoist(f, inst, preheader),
+                    Err(obstacle) => f.omit(inst, STAYS, obstacle),
+                }
                 if !f[inst].is_erased {
                     tally.pass(f, inst, false);
                 }
@@ -144,62 +150,110 @@ impl Hoister {
         }
     }
 
+    fn omit_nest(&self, f: &mut Cursor<'_>, header: BlockId, outer: LoopId) {
+        let mut pending = Vec::from_iter(f.takes_omissions().then_some(header));
+        while let Some(block) = pending.pop() {
+            for inst in f.top_level(block).collect::<Vec<_>>() {
+                f.omit(
+                    inst,
+                    STAYS,
+                    "no single block leads into the outermost loop around it and nowhere else",
+                );
+            }
+            let children = self.mobility.children[block].iter();
+            pending.extend(children.filter(|&&child| self.mobility.loops.contains(outer, child)));
+        }
+    }
+
+    /// The preheader of the first of these loops that it should leave, or what keeps it in the last.
+    fn target(&self, f: &Function, inst: InstId, loops: &[LoopId]) -> Ruling<BlockId> {
+        let before = |id: LoopId| {
+            let preheader = self.facts[id].preheader.ok_or(NO_PREHEADER)?;
+            self.can_leave(f, inst, id)?;
+            self.pays(f, inst, id).map(|()| preheader)
+        };
+        loops.iter().fold(Err(NO_PREHEADER.into()), |found, &id| found.or_else(|_| before(id)))
+    }
+
     fn runs_on_every_trip(&self, block: BlockId, id: LoopId) -> bool {
         self.facts[id].above_exits.is_none_or(|it| self.mobility.dominators.dominates(block, it))
     }
 
     /// `ignored` is taken to be defined outside the loop.
-    fn is_invariant(&self, f: &Function, inst: InstId, id: LoopId, ignored: Option<VReg>) -> bool {
+    fn is_invariant(
+        &self,
+        f: &Function,
+        inst: InstId,
+        id: LoopId,
+        ignored: Option<VReg>,
+    ) -> Ruling {
         let (loops, header) = (&self.mobility.loops, self.mobility.loops.loops[id].header);
-        let mut inputs = f[inst].uses().filter_map(Operand::virt).filter(|&it| Some(it) != ignored);
-        let is_harmless = |def: &Operand| {
-            def.phys().is_none_or(|reg| {
-                def.is_dead() && !f[header].live_ins.iter().any(|it| it.reg.overlaps(reg))
-            })
-        };
-        inputs.all(|reg| f.def(reg).is_none_or(|def| !loops.contains(id, f[def].block)))
-            && self.mobility.pinning_reads(f, inst).next().is_none()
-            && f[inst].defs().all(is_harmless)
+        let inputs = f[inst].uses().filter_map(Operand::virt).filter(|&it| Some(it) != ignored);
+        if let Some(def) =
+            inputs.filter_map(|reg| f.def(reg)).find(|&def| loops.contains(id, f[def].block))
+        {
+            return Err(Clause::about(
+                "it reads the result of {related}, which is in the loop",
+                def,
+            ));
+        }
+        self.mobility.check_physical(f, inst)?;
+        ensure(
+            !writes_live_in(f, inst, header),
+            "it overwrites a register that is live into the loop",
+        )
     }
 
-    fn can_leave(&self, f: &Function, id: InstId, from: LoopId) -> bool {
+    fn can_leave(&self, f: &Function, id: InstId, from: LoopId) -> Ruling {
         let inst = &f[id];
-        is_safe_to_move(f, inst, self.facts[from].writes_memory)
-            && !crosses_lanes(inst)
-            && inst.opcode != op::BUNDLE
-            && (!inst.may_load() || self.runs_on_every_trip(inst.block, from))
-            && self.is_invariant(f, id, from, None)
+        check_move(f, inst, self.facts[from].writes_memory)?;
+        ensure(!crosses_lanes(inst), CROSSES_LANES)?;
+        ensure(inst.opcode != op::BUNDLE, "it is a bundle")?;
+        ensure(
+            !inst.may_load() || self.runs_on_every_trip(inst.block, from),
+            "it loads, and the loop can be left without running it",
+        )?;
+        self.is_invariant(f, id, from, None)
     }
 
-    fn pays(&self, f: &Function, id: InstId, from: LoopId) -> bool {
+    fn pays(&self, f: &Function, id: InstId, from: LoopId) -> Ruling {
         let inst = &f[id];
         let (is_cheap, feeds_phi) =
             (is_cheap(inst) || inst.is_copy_like(), self.feeds_phi(f, id, from));
-        if inst.opcode == op::IMPLICIT_DEF || is_cheap && feeds_phi {
-            return inst.opcode == op::IMPLICIT_DEF;
+        if inst.opcode == op::IMPLICIT_DEF {
+            return Ok(());
         }
+        ensure(
+            !(is_cheap && feeds_phi),
+            "it is as cheap as the copy that a PHI of its result would need in its place",
+        )?;
         if is_repeatable(f, inst) && inst.uses().all(|read| read.virt().is_none()) {
-            return true;
+            return Ok(());
         }
         let cost = pressure::change(f, id, &mut |_| false, false);
         let overflows = self.peak.plus(self.hoisted).overflows(cost, self.limit);
         if !(overflows || is_cheap && cost.0.iter().any(|&more| more > 0)) {
-            return true;
+            return Ok(());
         }
-        if feeds_phi
-            || !self.runs_on_every_trip(inst.block, from) && self.twins(f, id).next().is_none()
-        {
-            return false;
-        }
+        let too_costly = match overflows {
+            true => {
+                "its result would be live all through the loop, where a rough count of registers has reached the limit"
+            }
+            false => "it is too cheap to be worth a register all through the loop",
+        };
+        let is_needed =
+            self.runs_on_every_trip(inst.block, from) || self.twins(f, id).next().is_some();
+        ensure(is_needed && !feeds_phi, too_costly)?;
         // Moving a copy out lets its readers follow.
         let copied = inst.result_if_any().and_then(|it| it.virt());
         let copied = copied.filter(|_| inst.is_copy() || inst.opcode == op::REG_SEQUENCE);
         let frees = |reg: VReg| {
             let mut inside =
                 f.uses(reg).filter(|it| self.mobility.loops.contains(from, f[it.inst].block));
-            inside.any(|site| !overflows || self.is_invariant(f, site.inst, from, Some(reg)))
+            inside
+                .any(|site| !overflows || self.is_invariant(f, site.inst, from, Some(reg)).is_ok())
         };
-        copied.is_some_and(frees) || is_invariant_load(f, inst)
+        ensure(copied.is_some_and(frees) || is_invariant_load(f, inst), too_costly)
     }
 
     /// Whether a PHI of the loop, or just after it, takes its result, which would then need a copy.

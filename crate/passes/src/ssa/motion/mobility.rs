@@ -2,7 +2,7 @@
 
 use wavemir_analysis::{Dominators, LoopId, Loops, UnitSet, depth_first};
 use wavemir_isa::{Kind, PhysReg, Trait, op, reg};
-use wavemir_mir::{BlockId, Function, Inst, InstId, Operand, SideTable, VReg};
+use wavemir_mir::{BlockId, Function, Inst, InstId, Operand, Ruling, SideTable, VReg, ensure};
 use wavemir_target::Reserved;
 use wavemir_target::classes::is_sgpr;
 
@@ -51,6 +51,23 @@ impl Mobility {
         })
     }
 
+    /// Whether none of its physical registers ties it to its place.
+    pub fn check_physical(&self, f: &Function, id: InstId) -> Ruling {
+        match self.pinning_reads(f, id).next() {
+            Some(read) if read.overlaps(reg::EXEC) => {
+                Err("its result depends on EXEC, which may differ elsewhere".into())
+            }
+            read => {
+                ensure(read.is_none(), "it reads a physical register, which may differ elsewhere")
+            }
+        }?;
+        let is_kept = |def: &Operand| def.phys().is_some() && !def.is_dead();
+        ensure(
+            !f[id].defs().any(is_kept),
+            "it writes a physical register that is not marked `dead`",
+        )
+    }
+
     /// Whether it reads an SGPR of a loop that lanes leave one by one, and `to` is beyond that loop.
     /// There the SGPR has the value of the last trip, not of each lane's own.
     pub fn loses_trip(&self, f: &Function, id: InstId, to: BlockId) -> bool {
@@ -76,6 +93,9 @@ pub fn masks_made(f: &Function, id: InstId) -> impl Iterator<Item = VReg> {
     let results = f[id].defs().filter_map(Operand::virt);
     results.filter(move |&reg| f[id].is(Kind::VALU) && is_sgpr(f, reg))
 }
+
+pub const CROSSES_LANES: &str =
+    "it is convergent, or lanes see each other in it, so it matters which run it together";
 
 /// Whether lanes see each other in it, so that it matters which of them run it together.
 pub fn crosses_lanes(inst: &Inst) -> bool {
@@ -108,4 +128,9 @@ fn works_lane_by_lane(f: &Function, id: InstId) -> bool {
 
 pub fn is_cheap(inst: &Inst) -> bool {
     inst.has(Trait::CHEAP_AS_A_MOVE)
+}
+
+pub fn writes_live_in(f: &Function, inst: InstId, block: BlockId) -> bool {
+    let mut written = f[inst].defs().filter_map(Operand::phys);
+    written.any(|reg| f[block].live_ins.iter().any(|live_in| live_in.reg.overlaps(reg)))
 }

@@ -1,7 +1,9 @@
 //! Gives an instruction its SDWA form, with the selections of the patterns around it.
 
 use wavemir_isa::{Kind, OpName, Opcode, OpcodeMap, class, feature, op, reg};
-use wavemir_mir::{Cursor, Function, Inst, InstId, NewInst, Operand, Reason, Reg, RegFlags};
+use wavemir_mir::{
+    Clause, Cursor, Function, Inst, InstId, NewInst, Operand, Reason, Reg, RegFlags, Ruling, ensure,
+};
 use wavemir_target::classes::{is_sgpr_operand, is_vgpr_operand};
 
 use super::patterns::{Field, PRESERVED, Pattern, Role, ZEROED};
@@ -31,16 +33,21 @@ pub const SOURCES: [SourceNames; 2] = [
 
 const NEGATE_AND_ABSOLUTE: i64 = 3;
 const SIGN_EXTEND: i64 = 16;
+const NO_FORM: &str = "{related} has no SDWA form on this GPU";
 
 /// If the GPU has such a form that can hold the instruction's operands.
-pub fn sdwa_opcode(f: &Function, id: InstId) -> Option<Opcode> {
+pub fn sdwa_opcode(f: &Function, id: InstId) -> Ruling<Opcode> {
     let (inst, target) = (&f[id], &f.target);
+    let about = |text| Clause::about(text, id);
+    ensure(!inst.is_bundled, about("{related} is in a bundle"))?;
     if inst.is(Kind::SDWA) {
-        return Some(inst.opcode).filter(|_| !inst.is_bundled);
+        return Ok(inst.opcode);
     }
     let short = inst.opcode.map(OpcodeMap::VOPe32).unwrap_or(inst.opcode);
-    let opcode =
-        target.mapped(short, OpcodeMap::SDWAOp).filter(|_| target.real_opcode(short).is_some())?;
+    let opcode = target
+        .mapped(short, OpcodeMap::SDWAOp)
+        .filter(|_| target.real_opcode(short).is_some())
+        .ok_or(about(NO_FORM))?;
     let holds_results = match inst.named(OpName::Sdst) {
         _ if opcode.has_operand(OpName::Vdst) => !inst.opcode.has_operand(OpName::Sdst),
         Some(mask) if !target.has(feature::SDWA_SDST) && !mask.is(target.vcc()) => false,
@@ -55,12 +62,36 @@ pub fn sdwa_opcode(f: &Function, id: InstId) -> Option<Opcode> {
             && target.has(feature::SDWA_MAV)
             && !inst.is_set(OpName::Src2Modifiers);
     let holds_scale = target.has(feature::SDWA_OMOD) && opcode.has_operand(OpName::Omod);
-    (holds_results
-        && holds_third
-        && SOURCES.iter().all(holds_source)
-        && (holds_scale || !inst.is_set(OpName::Omod))
-        && !inst.is_bundled)
-        .then_some(opcode)
+    ensure(
+        holds_results,
+        about("the SDWA form of {related} cannot write its lane mask as it does"),
+    )?;
+    ensure(
+        holds_third,
+        about("the SDWA form of {related} cannot hold its third source on this GPU"),
+    )?;
+    ensure(
+        SOURCES.iter().all(holds_source),
+        about("the SDWA form of {related} cannot hold one of its sources, or a modifier of that"),
+    )?;
+    ensure(
+        holds_scale || !inst.is_set(OpName::Omod),
+        about("the SDWA form of {related} has no output modifier on this GPU"),
+    )?;
+    Ok(opcode)
+}
+
+/// Whether [`convert`] would take the pattern in.
+pub fn check(f: &Function, id: InstId, pattern: &Pattern) -> Ruling {
+    let draft = Draft::of(f, &f[id], sdwa_opcode(f, id)?);
+    let taken = draft.ok_or(Clause::about(NO_FORM, id))?.take(&f[id], pattern);
+    let obstacle = match pattern.role {
+        Role::Selects { .. } => {
+            "the operand in which {related} reads it cannot select and extend that part"
+        }
+        _ => "{related} cannot write its result into that part alone",
+    };
+    taken.ok_or(Clause::about(obstacle, id))
 }
 
 /// The operands of the SDWA form, before it is written.
@@ -96,6 +127,13 @@ impl Draft {
     }
 
     /// `None` if the pattern cannot be taken in.
+    fn take(&mut self, inst: &Inst, pattern: &Pattern) -> Option<()> {
+        match pattern.role {
+            Role::Selects { is_signed, .. } => self.select(inst, pattern, is_signed),
+            _ => self.place(inst, pattern),
+        }
+    }
+
     fn select(&mut self, inst: &Inst, pattern: &Pattern, is_signed: bool) -> Option<()> {
         let source = pattern.source.without(RegFlags::KILL);
         let is_it = |operand: &Operand| operand.reg() == pattern.result.reg();
@@ -143,11 +181,8 @@ impl Draft {
 /// Gives the registers that the new instruction names after its result. `None` if no pattern suits.
 pub fn convert(f: &mut Cursor<'_>, id: InstId, patterns: &[Pattern]) -> Option<Vec<Reg>> {
     let inst = f[id].clone();
-    let mut draft = Draft::of(f, &inst, sdwa_opcode(f, id)?)?;
-    let taken = patterns.iter().filter(|pattern| match pattern.role {
-        Role::Selects { is_signed, .. } => draft.select(&inst, pattern, is_signed).is_some(),
-        _ => draft.place(&inst, pattern).is_some(),
-    });
+    let mut draft = Draft::of(f, &inst, sdwa_opcode(f, id).ok()?)?;
+    let taken = patterns.iter().filter(|pattern| draft.take(&inst, pattern).is_some());
     let taken: Vec<_> = taken.collect();
     taken.first()?;
     let before = taken.iter().find(|it| matches!(it.role, Role::Joins(_))).map_or(id, |it| it.inst);

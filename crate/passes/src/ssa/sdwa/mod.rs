@@ -7,7 +7,7 @@ mod patterns;
 use rustc_hash::FxHashMap;
 use wavemir_analysis::{Dominators, Loops};
 use wavemir_isa::feature;
-use wavemir_mir::{BlockId, Cursor, IdSet, InstId, Reason, Reg, RegFlags, VReg};
+use wavemir_mir::{BlockId, Clause, Cursor, IdSet, InstId, Reason, Reg, RegFlags, VReg};
 
 use crate::{Context, Flag, Needs, Outcome, Pass};
 use patterns::Pattern;
@@ -18,6 +18,7 @@ pub const PASS: Pass = Pass::new(
     run,
 )
 .optimization()
+.works_on("vector shifts, ANDs, ORs and bit-field extracts whose results are read, and the instructions that could do their work")
 .switched_by(&[&ENABLED]);
 
 const ENABLED: Flag =
@@ -37,6 +38,7 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
         PASS.needs(Needs::SSA).check_stage(f)?;
     }
     if !f.target.has(feature::SDWA) {
+        f.omit_all("this GPU has no SDWA");
         return Ok(());
     }
     let mut blocks: Vec<_> =
@@ -56,12 +58,36 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
         }
     }
     clear_kills(&mut f.because(&MAY_LIVE_LONGER), &converted);
+    if f.takes_omissions() {
+        f.insts_where(&patterns::may_match).into_iter().for_each(|inst| explain(f, inst, &loops));
+    }
     Ok(())
+}
+
+/// Puts the questions of the last round once more, for an instruction that is left.
+fn explain(f: &mut Cursor<'_>, inst: InstId, loops: &Loops) {
+    if f.has_unread_result(inst) {
+        return;
+    }
+    let ruling = Pattern::of(f, inst).and_then(|pattern| {
+        let partners = pattern.partners(f, loops)?;
+        partners.into_iter().try_for_each(|partner| convert::check(f, partner, &pattern))
+    });
+    let Err(obstacle) = ruling else { return };
+    f.omit(inst, "No SDWA instruction takes its place", obstacle);
+    if let Some(partner) = obstacle.related {
+        f.omit(
+            partner,
+            Clause::about("It does not do the work of {related} by SDWA", inst),
+            obstacle,
+        );
+    }
 }
 
 /// Gives the registers that the converted instructions name after their results.
 fn convert_round(f: &mut Cursor<'_>, block: BlockId, loops: &Loops) -> Vec<Reg> {
-    let find = |f: &Cursor<'_>| Vec::from_iter(f.insts(block).filter_map(|it| Pattern::of(f, it)));
+    let find =
+        |f: &Cursor<'_>| Vec::from_iter(f.insts(block).filter_map(|it| Pattern::of(f, it).ok()));
     for pattern in find(f) {
         pattern.only_partner(f).and_then(|partner| carries::move_to_vcc(f, partner));
     }

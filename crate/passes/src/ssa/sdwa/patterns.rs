@@ -2,7 +2,7 @@
 
 use wavemir_analysis::Loops;
 use wavemir_isa::{Kind, OpName, Opcode, ValueType, op, reg};
-use wavemir_mir::{Function, Inst, InstId, Operand, Site};
+use wavemir_mir::{Clause, Function, Inst, InstId, Operand, Ruling, Site, ensure};
 use wavemir_target::classes::is_sgpr_operand;
 
 use super::convert::{self, SOURCES};
@@ -126,44 +126,54 @@ fn field_of_bits(start: i64, bits: i64) -> Option<Field> {
     FIELDS.into_iter().find(|it| [it.start, it.bytes].map(|it| 8 * i64::from(it)) == [start, bits])
 }
 
+/// What the instruction does, to which part, and of which operand.
+fn shape(f: &Function, inst: &Inst) -> Option<(Role, Field, Operand)> {
+    let operation = operation(inst.opcode)?;
+    let [a, b] = [OpName::Src0, OpName::Src1].map(|name| inst[name]);
+    Some(match operation {
+        Operation::Shift(role, bytes) => {
+            let (amount, bits) = (number(f, &a)?, 8 * i64::from(bytes));
+            (role, field_of_bits(amount, bits.checked_sub(amount)?).filter(|_| amount > 0)?, b)
+        }
+        Operation::Extract(role) => {
+            (role, field_of_bits(number(f, &b)?, number(f, &inst[OpName::Src2])?)?, a)
+        }
+        Operation::And => {
+            let (mask, source) =
+                number(f, &a).map(|it| (it, b)).or_else(|| Some((number(f, &b)?, a)))?;
+            let bytes = [(0xff, 1), (0xffff, 2)].into_iter().find(|it| it.0 == mask)?.1;
+            (Role::Selects { is_signed: false, valid: 4 }, field(0, bytes), source)
+        }
+        Operation::Or => {
+            let [own, other] = [a, b].map(|operand| {
+                let maker = &f[f.unique_def(operand.virt()?)?];
+                let is_padded = maker.named_imm(OpName::DstUnused) == Some(ZEROED);
+                (maker.is(Kind::SDWA) && is_padded).then(|| Field::of(maker, OpName::DstSel))
+            });
+            (Role::Joins(b), own.filter(|own| other.is_some_and(|it| !own.overlaps(it)))?, a)
+        }
+    })
+}
+
 impl Pattern {
-    pub fn of(f: &Function, id: InstId) -> Option<Self> {
+    pub fn of(f: &Function, id: InstId) -> Ruling<Self> {
         let inst = &f[id];
-        let operation = operation(inst.opcode)?;
-        let [a, b] = [OpName::Src0, OpName::Src1].map(|name| inst[name]);
-        let (role, field, source) = match operation {
-            Operation::Shift(role, bytes) => {
-                let (amount, bits) = (number(f, &a)?, 8 * i64::from(bytes));
-                (role, field_of_bits(amount, bits.checked_sub(amount)?).filter(|_| amount > 0)?, b)
+        let (role, field, source) = shape(f, inst).ok_or_else(|| match operation(inst.opcode) {
+            Some(Operation::Or) => {
+                "its sources are not results of SDWA instructions that fill different parts"
             }
-            Operation::Extract(role) => {
-                (role, field_of_bits(number(f, &b)?, number(f, &inst[OpName::Src2])?)?, a)
-            }
-            Operation::And => {
-                let (mask, source) =
-                    number(f, &a).map(|it| (it, b)).or_else(|| Some((number(f, &b)?, a)))?;
-                let bytes = [(0xff, 1), (0xffff, 2)].into_iter().find(|it| it.0 == mask)?.1;
-                (Role::Selects { is_signed: false, valid: 4 }, field(0, bytes), source)
-            }
-            Operation::Or => {
-                let [own, other] = [a, b].map(|operand| {
-                    let maker = &f[f.unique_def(operand.virt()?)?];
-                    let is_padded = maker.named_imm(OpName::DstUnused) == Some(ZEROED);
-                    (maker.is(Kind::SDWA) && is_padded).then(|| Field::of(maker, OpName::DstSel))
-                });
-                (Role::Joins(b), own.filter(|own| other.is_some_and(|it| !own.overlaps(it)))?, a)
-            }
-        };
+            Some(Operation::And) => "its mask is not known to be 255 or 65535",
+            _ => "it is not known to take or place exactly one byte or one half",
+        })?;
         let modifiers = [OpName::Src0Modifiers, OpName::Src1Modifiers, OpName::Clamp];
         let is_plain = !modifiers.into_iter().any(|name| inst.is_set(name)) && !inst.is_bundled;
+        ensure(is_plain, "it has modifiers, or is in a bundle")?;
         let result = inst.result();
-        (is_plain && [source, result].iter().all(|it| is_steady(f, it))).then_some(Self {
-            inst: id,
-            role,
-            field,
-            source,
-            result,
-        })
+        ensure(
+            [source, result].iter().all(|it| is_steady(f, it)),
+            "its source or its result is not a virtual register with one value",
+        )?;
+        Ok(Self { inst: id, role, field, source, result })
     }
 
     /// The maker of its source, if nothing else reads that.
@@ -182,12 +192,20 @@ impl Pattern {
     }
 
     /// Those that could take over its work. A selection needs all its readers to, each for every read.
-    pub fn partners(&self, f: &Function, loops: &Loops) -> Option<Vec<InstId>> {
+    pub fn partners(&self, f: &Function, loops: &Loops) -> Ruling<Vec<InstId>> {
         if matches!(self.role, Role::Selects { .. }) {
-            let reader = |site: Site| self.suits_reader(f, site, loops).then_some(site.inst);
-            return f.uses(self.result.virt()?).map(reader).collect();
+            let reader = |site: Site| self.suits_reader(f, site, loops).map(|()| site.inst);
+            return self
+                .result
+                .virt()
+                .into_iter()
+                .flat_map(|reg| f.uses(reg))
+                .map(reader)
+                .collect();
         }
-        let producer = self.producer(f).filter(|&it| convert::sdwa_opcode(f, it).is_some())?;
+        let producer =
+            self.producer(f).ok_or("its source is not a whole result that it alone reads")?;
+        convert::sdwa_opcode(f, producer)?;
         let inst = &f[producer];
         let own = Field::of(inst, OpName::DstSel);
         let fits = match self.role {
@@ -201,19 +219,28 @@ impl Pattern {
                 own == Field::WHOLE || is_padded && self.field.narrowed(own).is_some()
             }
         };
-        fits.then(|| vec![producer])
+        ensure(fits, Clause::about("{related} cannot take over its work", producer))?;
+        Ok(vec![producer])
     }
 
-    fn suits_reader(&self, f: &Function, site: Site, loops: &Loops) -> bool {
+    fn suits_reader(&self, f: &Function, site: Site, loops: &Loops) -> Ruling {
         let inst = &f[site.inst];
-        // Lanes that left a loop early would see a scalar of a later trip.
+        let about = |text| Clause::about(text, site.inst);
         let has_left_loop =
             loops.innermost(f[self.inst].block).is_some_and(|id| !loops.contains(id, inst.block));
         let selection = SOURCES.iter().find(|names| inst.index_of(names.value) == Some(site.index));
-        convert::sdwa_opcode(f, site.inst).is_some()
-            && f[site].sub.is_whole()
-            && !(has_left_loop && is_sgpr_operand(f, &self.source))
-            && selection.is_none_or(|it| self.field.narrowed(Field::of(inst, it.field)).is_some())
+        convert::sdwa_opcode(f, site.inst)?;
+        ensure(f[site].sub.is_whole(), about("{related} reads only a part of the selection"))?;
+        ensure(
+            !(has_left_loop && is_sgpr_operand(f, &self.source)),
+            about(
+                "{related} is after the loop, where lanes that left early would see a scalar of a later trip",
+            ),
+        )?;
+        ensure(
+            selection.is_none_or(|it| self.field.narrowed(Field::of(inst, it.field)).is_some()),
+            about("{related} has a selection of its own that does not combine with this one"),
+        )
     }
 
     /// Whether an operand of this type can make the extension that the instruction did.

@@ -9,7 +9,7 @@ mod swap;
 mod vector;
 
 use wavemir_isa::{Generation, Kind, Target, Trait, op};
-use wavemir_mir::{Cursor, InstId, Operand, Reason, Reg};
+use wavemir_mir::{Cursor, InstId, Operand, Reason, Reg, Ruling};
 use wavemir_target::constants::is_inline_32;
 
 use crate::{Context, Fixes, Outcome, Pass};
@@ -20,6 +20,7 @@ pub const PASS: Pass = Pass::new(
     run,
 )
 .optimization()
+.works_on("VOP3 instructions, moves and scalar instructions with a literal, three moves that swap, and the addresses of images")
 .fixes(Fixes::IMPLICIT_OPS);
 
 const INLINE_TWIN: Reason =
@@ -43,7 +44,7 @@ fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
 /// Gives the instruction to go on with, if that is not simply the next.
 fn shrink(f: &mut Cursor<'_>, inst: InstId, context: &Context) -> Option<InstId> {
     let (opcode, generation) = (f[inst].opcode, f.target.generation());
-    match opcode {
+    let ruling = match opcode {
         op::V_MOV_B32_e32 if f[inst].source().is_imm() && f.properties.no_vregs => {
             use_inline_twin(f, inst)
         }
@@ -61,12 +62,18 @@ fn shrink(f: &mut Cursor<'_>, inst: InstId, context: &Context) -> Option<InstId>
             scalar::shrink_compare(f, inst)
         }
         _ if opcode.is(Kind::MIMG) && generation >= Generation::Gfx10 && f.properties.no_vregs => {
-            _ = image::join_addresses(f, inst)
+            _ = image::join_addresses(f, inst);
+            Ok(())
         }
-        _ => {}
+        _ => Ok(()),
+    };
+    if let Err(obstacle) = ruling {
+        f.omit(inst, "It gets no shorter", obstacle);
     }
     None
 }
+
+const NO_LITERAL: &str = "it has no literal number to save";
 
 /// The operand's value, if it is a constant that needs a 32-bit literal.
 fn literal(target: &Target, operand: &Operand) -> Option<i32> {
@@ -74,16 +81,17 @@ fn literal(target: &Target, operand: &Operand) -> Option<i32> {
 }
 
 /// `S_NOT_B32` is not among the choices, since it writes SCC.
-fn use_inline_twin(f: &mut Cursor<'_>, inst: InstId) {
-    let Some(value) = literal(&f.target, &f[inst].source()) else { return };
+fn use_inline_twin(f: &mut Cursor<'_>, inst: InstId) -> Ruling {
+    let value = literal(&f.target, &f[inst].source()).ok_or(NO_LITERAL)?;
     let twins = match f[inst].opcode {
         op::S_MOV_B32 => &[(op::S_BREV_B32, value.reverse_bits())][..],
         _ => &[(op::V_NOT_B32_e32, !value), (op::V_BFREV_B32_e32, value.reverse_bits())],
     };
-    if let Some(&(opcode, twin)) = twins.iter().find(|twin| is_inline_32(&f.target, twin.1)) {
-        f.because(&INLINE_TWIN).set_opcode(inst, opcode);
-        f.because(&INLINE_TWIN).set_imm(inst.source(), twin.into());
-    }
+    let &(opcode, twin) = (twins.iter().find(|twin| is_inline_32(&f.target, twin.1)))
+        .ok_or("no form without a literal gives this number")?;
+    f.because(&INLINE_TWIN).set_opcode(inst, opcode);
+    f.because(&INLINE_TWIN).set_imm(inst.source(), twin.into());
+    Ok(())
 }
 
 fn hint(f: &mut Cursor<'_>, reg: Reg, wanted: Reg) {

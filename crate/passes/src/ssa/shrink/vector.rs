@@ -1,13 +1,15 @@
 //! From VOP3 to the 32-bit vector forms.
 
 use wavemir_isa::{Kind, OpName, OperandType, RegFile, Trait, feature, op, reg};
-use wavemir_mir::{Cursor, Function, InstId, NewInst, Operand, Reason, Reg, RegFlags};
+use wavemir_mir::{
+    Cursor, Function, InstId, NewInst, Operand, Reason, Reg, RegFlags, Ruling, ensure,
+};
 use wavemir_target::classes::is_vgpr_operand;
 use wavemir_target::commute::commute;
 use wavemir_target::constants::{is_inline_at, number_read};
 use wavemir_target::legal::is_operand_legal;
 use wavemir_target::multiply_add::constant_forms;
-use wavemir_target::shrink::{can_shrink, insert_short_form, short_opcode};
+use wavemir_target::shrink::{NO_SHORT_FORM, check_shrink, insert_short_form, short_opcode};
 
 use super::hint;
 use crate::{Context, Fixes};
@@ -41,17 +43,19 @@ const CONSTANT_TAKEN: Reason =
 const LITERAL_FORM: Reason =
     Reason::new("With a literal, this form of the multiply-add is a word shorter.");
 
-pub fn shrink(f: &mut Cursor<'_>, inst: InstId, context: &Context) {
+pub fn shrink(f: &mut Cursor<'_>, inst: InstId, context: &Context) -> Ruling {
     if constant_forms(&f.target, f[inst].opcode).is_some() {
         return shrink_multiply_add(f, inst);
     }
     let has_short_form = short_opcode(&f.target, f[inst].opcode).is_some();
-    let mut fits = has_short_form && can_shrink(f, inst);
-    let is_swapped = has_short_form && !fits && commute(&mut f.because(&SWAPPED), inst);
-    fits |= is_swapped && can_shrink(f, inst);
-    let Some(short) = short_opcode(&f.target, f[inst].opcode).filter(|_| fits) else {
-        return discard_unread_carry(f, inst);
-    };
+    let mut fits = ensure(has_short_form, NO_SHORT_FORM).and_then(|()| check_shrink(f, inst));
+    let is_swapped = has_short_form && fits.is_err() && commute(&mut f.because(&SWAPPED), inst);
+    if is_swapped {
+        fits = check_shrink(f, inst);
+    }
+    let short =
+        fits.and_then(|()| short_opcode(&f.target, f[inst].opcode).ok_or(NO_SHORT_FORM.into()));
+    let short = short.inspect_err(|_| discard_unread_carry(f, inst))?;
     let result = f[inst].named(OpName::Sdst).copied();
     let condition = f[inst]
         .named(OpName::Src2)
@@ -63,16 +67,20 @@ pub fn shrink(f: &mut Cursor<'_>, inst: InstId, context: &Context) {
         mask.reg().into_iter().for_each(|reg| hint(f, reg, vcc));
     }
     if !uses_vcc && !short.is(Kind::VOPC) {
-        return discard_unread_carry(f, inst);
+        discard_unread_carry(f, inst);
     }
+    ensure(uses_vcc, "the 32-bit form has its lane masks in VCC, and this has one elsewhere")?;
     let is_compare_of_registers = short.is(Kind::VOPC)
         && result.is_none()
         && f[inst].explicit().first().is_some_and(Operand::is_reg);
     // Where VOP3 takes literals too, the early run has nothing to gain.
     let is_early = f.target.has(feature::VOP3_LITERAL) && !f.properties.no_vregs;
-    if !uses_vcc || is_compare_of_registers || is_early || !reaches_half_registers(f, inst) {
-        return;
-    }
+    ensure(
+        !is_compare_of_registers,
+        "as in llc, a comparison with no explicit result stays if its first operand is a register",
+    )?;
+    ensure(!is_early, "on a GPU whose VOP3 takes literals, it is shortened only after allocation")?;
+    check_half_registers(f, inst)?;
     let why = if result.or(condition).is_some() { &SHORT_WITH_VCC } else { &SHORT_FORM };
     let new = insert_short_form(&mut f.because(why), inst, short);
     if is_swapped {
@@ -100,16 +108,18 @@ pub fn shrink(f: &mut Cursor<'_>, inst: InstId, context: &Context) {
     if !fold_constant(f, new) && commute(f, new) && !fold_constant(f, new) {
         commute(f, new);
     }
+    Ok(())
 }
 
-/// The 32-bit forms of 16-bit opcodes name only the first 128 VGPRs.
-fn reaches_half_registers(f: &Function, inst: InstId) -> bool {
+fn check_half_registers(f: &Function, inst: InstId) -> Ruling {
     let is_high = |operand: &Operand| {
         operand.phys().is_some_and(|reg| reg.file() == RegFile::Vgpr && reg.number() >= 128)
     };
-    !(f.target.has(feature::TRUE16)
-        && f[inst].has(Trait::TRUE16)
-        && f[inst].explicit().iter().any(is_high))
+    let is_half = f.target.has(feature::TRUE16) && f[inst].has(Trait::TRUE16);
+    ensure(
+        !(is_half && f[inst].explicit().iter().any(is_high)),
+        "the short form of a 16-bit opcode names only the first 128 VGPRs",
+    )
 }
 
 fn fold_constant(f: &mut Cursor<'_>, inst: InstId) -> bool {
@@ -146,26 +156,27 @@ fn discard_unread_carry(f: &mut Cursor<'_>, inst: InstId) {
 }
 
 /// A multiply-add with a literal has a form that is a word shorter.
-fn shrink_multiply_add(f: &mut Cursor<'_>, id: InstId) {
+fn shrink_multiply_add(f: &mut Cursor<'_>, id: InstId) -> Ruling {
+    const MISPLACED: &str = "its short forms need a literal, as the addend beside a factor in a VGPR or as a factor beside an addend in a VGPR";
     let inst = &f[id];
-    let Some(forms) = constant_forms(&f.target, inst.opcode) else { return };
+    let forms = constant_forms(&f.target, inst.opcode).ok_or(NO_SHORT_FORM)?;
     let is_modifier = |ty| matches!(ty, OperandType::Modifiers | OperandType::Immediate);
     let has_modifiers = inst
         .opcode
         .operands()
         .zip(&inst.operands)
         .any(|(info, operand)| is_modifier(info.ty()) && operand.imm() != Some(0));
-    if has_modifiers
-        || !f.target.has(feature::VOP3_LITERAL)
-        || !f.properties.no_vregs
-        || !reaches_half_registers(f, id)
-    {
-        return;
-    }
+    ensure(
+        f.target.has(feature::VOP3_LITERAL),
+        "its short forms need a literal, which it cannot have on this GPU",
+    )?;
+    ensure(!has_modifiers, "its short forms have no room for its modifiers")?;
+    ensure(f.properties.no_vregs, "a multiply-add is shortened only after allocation")?;
+    check_half_registers(f, id)?;
     let [Some(a), Some(b), Some(c)] =
         [OpName::Src0, OpName::Src1, OpName::Src2].map(|name| inst.index_of(name))
     else {
-        return;
+        return Err(MISPLACED.into());
     };
     let is_literal =
         |index: usize| inst[index].is_imm() && !is_inline_at(&f.target, inst, index, &inst[index]);
@@ -173,12 +184,12 @@ fn shrink_multiply_add(f: &mut Cursor<'_>, id: InstId) {
     let (opcode, suits_second): (_, &dyn Fn(usize) -> bool) = match (is_literal(c), is_vgpr(c)) {
         (true, _) => (forms.added, &is_vgpr),
         (_, true) => (forms.multiplied, &is_literal),
-        _ => return,
+        _ => return Err(MISPLACED.into()),
     };
     let Some((first, second)) =
         [(a, b), (b, a)].into_iter().find(|&(_, second)| suits_second(second))
     else {
-        return;
+        return Err(MISPLACED.into());
     };
     let result = inst.result();
     let result = result.with_if(RegFlags::RENAMABLE, first == a && result.is_renamable());
@@ -187,4 +198,5 @@ fn shrink_multiply_add(f: &mut Cursor<'_>, id: InstId) {
     let new =
         if first == a { new.operands(inst.implicit().iter().copied()).complete() } else { new };
     f.because(&LITERAL_FORM).replace(id, new);
+    Ok(())
 }

@@ -24,6 +24,7 @@ pub struct Edges {
 }
 
 impl Edges {
+    /// Gives what keeps the instruction in its block, should no later round move it.
     pub fn consider(
         &mut self,
         f: &Function,
@@ -31,7 +32,7 @@ impl Edges {
         inst: InstId,
         to: BlockId,
         is_for_phis: bool,
-    ) {
+    ) -> &'static str {
         let from = f[inst].block;
         let Mobility { dominators, loops, .. } = mobility;
         // The new block must come before every read.
@@ -50,9 +51,14 @@ impl Edges {
             }
             || is_rare(f, from, to)
             || frees_input(f, inst);
-        if is_worth && can_split(from) && other.is_none_or(can_split) {
-            self.wanted.extend([from].into_iter().chain(other).map(|from| (from, to)));
+        if !is_worth {
+            return "it would need a new block on an edge, and is too cheap to be worth one";
         }
+        if can_split(from) && other.is_none_or(can_split) {
+            self.wanted.extend([from].into_iter().chain(other).map(|from| (from, to)));
+            return "it would need a new block on an edge, and this block's branches cannot be rewritten for one";
+        }
+        "it cannot go into the block where paths join before its readers, and no new block on an edge would serve"
     }
 
     /// Another block from which a copy of the same value would have sunk there.

@@ -4,11 +4,13 @@ mod edges;
 mod targets;
 
 use wavemir_isa::{Trait, op};
-use wavemir_mir::{Cursor, Function, Inst, InstId, Operand, Reason, RegFlags, VReg};
-use wavemir_target::effects::{after_prologue, is_safe_to_move};
+use wavemir_mir::{
+    Cursor, Function, Inst, InstId, Operand, Reason, RegFlags, Ruling, VReg, ensure,
+};
+use wavemir_target::effects::{after_prologue, check_move, is_safe_to_move};
 
 use super::expression::{LIVES_LONGER, clear_kills};
-use super::mobility::{Mobility, crosses_lanes};
+use super::mobility::{CROSSES_LANES, Mobility, crosses_lanes, writes_live_in};
 use crate::{Context, Flag, Needs, Outcome, Pass};
 use edges::Edges;
 use targets::Targets;
@@ -17,6 +19,7 @@ pub const PASS: Pass =
     Pass::new("machine-sink", "Moves instructions down to the paths that read their results.", run)
         .needs(Needs::SSA.union(Needs::LISTED_EDGES))
         .optimization()
+        .works_on("instructions in reachable blocks that have several successors")
         .flags(&[&Flag::removal("disable-machine-sink")]);
 
 const SUNK: Reason =
@@ -44,9 +47,12 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
                 if let Some(source) = drop_copy(f, inst) {
                     sources.push(source);
                     has_changed = true;
-                } else if is_candidate(f, inst, has_store_below)
-                    && sink(f, inst, targets, &mut edges)
+                } else if let Err(obstacle) = check_candidate(f, inst, has_store_below)
+                    .and_then(|()| sink(f, inst, targets, &mut edges))
                 {
+                    f.omit(inst, "It does not sink below this block", obstacle);
+                } else {
+                    f.forget_omissions(inst);
                     inputs.extend(f[inst].uses().filter_map(Operand::virt));
                     has_changed = true;
                 }
@@ -80,32 +86,31 @@ fn drop_copy(f: &mut Cursor<'_>, copy: InstId) -> Option<VReg> {
     Some(source)
 }
 
-fn is_candidate(f: &Function, id: InstId, has_store_below: bool) -> bool {
+fn check_candidate(f: &Function, id: InstId, has_store_below: bool) -> Ruling {
     let inst = &f[id];
-    !matches!(inst.opcode, op::FAKE_USE | op::BUNDLE)
-        && !crosses_lanes(inst)
-        && is_safe_to_move(f, inst, has_store_below)
+    check_move(f, inst, has_store_below)?;
+    ensure(
+        !matches!(inst.opcode, op::FAKE_USE | op::BUNDLE),
+        "a bundle or a `FAKE_USE` keeps its place",
+    )?;
+    ensure(!crosses_lanes(inst), CROSSES_LANES)
 }
 
-/// Gives whether it moved. It may ask for an edge to be split instead, and move in the next round.
-fn sink(f: &mut Cursor<'_>, inst: InstId, targets: &mut Targets, edges: &mut Edges) -> bool {
+/// It may ask for an edge to be split instead of moving, and move in the next round.
+fn sink(f: &mut Cursor<'_>, inst: InstId, targets: &mut Targets, edges: &mut Edges) -> Ruling {
     let from = f[inst].block;
-    let Some((to, is_for_phis)) = targets.find(f, inst, from) else { return false };
-    if f[inst]
-        .defs()
-        .filter_map(Operand::phys)
-        .any(|reg| f[to].live_ins.iter().any(|live_in| live_in.reg.overlaps(reg)))
-    {
-        return false;
-    }
+    let (to, is_for_phis) = targets.find(f, inst, from)?;
+    ensure(
+        !writes_live_in(f, inst, to),
+        "it overwrites a register that is live into the block that it would go to",
+    )?;
     let Mobility { dominators, loops, .. } = &targets.mobility;
     let cannot_join = f[to].predecessors.len() > 1
         && (!dominators.dominates(from, to)
             || loops.is_header(to)
             || !is_safe_to_move(f, &f[inst], true) && targets.may_store_between(f, from, to));
     if cannot_join || is_for_phis {
-        edges.consider(f, &targets.mobility, inst, to, is_for_phis);
-        return false;
+        return Err(edges.consider(f, &targets.mobility, inst, to, is_for_phis).into());
     }
     let at = after_prologue(f, to, true);
     let next = f.neighbours(at).2;
@@ -121,9 +126,10 @@ fn sink(f: &mut Cursor<'_>, inst: InstId, targets: &mut Targets, edges: &mut Edg
         }
     };
     let prologue = f.insts(to).take_while(|&it| Some(it) != next).filter(|&it| !f[it].is_phi());
-    if prologue.flat_map(|it| &f[it].operands).any(clashes) {
-        return false;
-    }
+    ensure(
+        !prologue.flat_map(|it| &f[it].operands).any(clashes),
+        "the block that it would go to starts with code that must come first, and that shares a register with it",
+    )?;
     let location =
         f[inst].location.filter(|&own| next.is_some_and(|it| f[it].location == Some(own)));
     let results: Vec<_> = f[inst].defs().filter_map(Operand::virt).collect();
@@ -133,5 +139,5 @@ fn sink(f: &mut Cursor<'_>, inst: InstId, targets: &mut Targets, edges: &mut Edg
     f.move_to(inst, at);
     f.set_location(inst, location);
     watchers.into_iter().for_each(|watcher| f.because(FOLLOWS.about(inst)).move_to(watcher, at));
-    true
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavemir_analysis::{Dominators, Frequencies};
 use wavemir_isa::op;
-use wavemir_mir::{BlockId, Function, InstId, Operand, Site, VReg};
+use wavemir_mir::{BlockId, Clause, Function, InstId, Operand, Ruling, Site, VReg, ensure};
 
 use super::super::mobility::Mobility;
 use super::super::pressure::{self, Dwords};
@@ -39,27 +39,45 @@ impl Targets {
     }
 
     /// The block, and whether only its PHIs read a result, so that it belongs on the edge.
-    pub fn find(&mut self, f: &Function, inst: InstId, from: BlockId) -> Option<(BlockId, bool)> {
+    pub fn find(&mut self, f: &Function, inst: InstId, from: BlockId) -> Ruling<(BlockId, bool)> {
         let results: Vec<VReg> = f[inst].defs().filter_map(Operand::virt).collect();
-        let is_pinned = self.mobility.pinning_reads(f, inst).next().is_some()
-            || f[inst].defs().any(|def| def.phys().is_some() && !def.is_dead());
-        let to = self.step(f, inst, &results, from).filter(|_| !is_pinned)?;
+        let mut readers = results.iter().flat_map(|&reg| f.uses(reg)).map(|site| site.inst);
+        if let Some(reader) = readers.find(|&it| f[it].block == from && !f[it].is_phi()) {
+            return Err(Clause::about("{related} reads its result in this block", reader));
+        }
+        self.mobility.check_physical(f, inst)?;
+        let to = self.step(f, inst, &results, from)?;
         let is_for_phis = results.iter().any(|&reg| feeds_only_phis(f, reg, from, to));
-        self.gains(f, inst, &results, (from, to), MOST_STEPS).then_some((to, is_for_phis))
+        self.gains(f, inst, &results, (from, to), MOST_STEPS).map(|()| (to, is_for_phis))
     }
 
     /// The coldest block after `from` through which every path to a reader goes.
-    fn step(&self, f: &Function, inst: InstId, results: &[VReg], from: BlockId) -> Option<BlockId> {
-        let (&first, others) = results.split_first()?;
+    fn step(&self, f: &Function, inst: InstId, results: &[VReg], from: BlockId) -> Ruling<BlockId> {
+        const SCATTERED: &str = "no one block just below this is on every path to its readers";
+        let (&first, others) = results.split_first().ok_or("it sets no virtual register")?;
         let children = self.mobility.children[from].iter().filter(|_| from == f[inst].block);
         let all = f[from].succs().chain(children.copied().filter(|&it| !f[from].has_successor(it)));
         let covering = all.filter(|&to| self.covers_readers(f, first, from, to));
         let to =
-            covering.min_by(|&a, &b| self.frequencies.of(a).total_cmp(&self.frequencies.of(b)))?;
-        let is_safe = f[inst].opcode == op::SI_IF_BREAK || !self.mobility.loses_trip(f, inst, to);
-        let is_plain = !f[to].label.is_landing_pad && !f[to].label.is_inline_asm_target;
-        let suits_others = others.iter().all(|&reg| self.covers_readers(f, reg, from, to));
-        (to != from && is_safe && is_plain && suits_others).then_some(to)
+            covering.min_by(|&a, &b| self.frequencies.of(a).total_cmp(&self.frequencies.of(b)));
+        let to = to.ok_or(SCATTERED)?;
+        ensure(
+            to != from,
+            "the coldest block before all its readers is this one, on its next trip",
+        )?;
+        ensure(
+            f[inst].opcode == op::SI_IF_BREAK || !self.mobility.loses_trip(f, inst, to),
+            "it reads an SGPR of a loop that lanes leave on different trips, and would see only the last value",
+        )?;
+        ensure(
+            !f[to].label.is_landing_pad && !f[to].label.is_inline_asm_target,
+            "it would go to a landing pad or a target of inline assembly",
+        )?;
+        ensure(
+            others.iter().all(|&reg| self.covers_readers(f, reg, from, to)),
+            "the block that suits its first result is not on every path to the readers of another",
+        )?;
+        Ok(to)
     }
 
     fn covers_readers(&self, f: &Function, reg: VReg, from: BlockId, to: BlockId) -> bool {
@@ -77,7 +95,7 @@ impl Targets {
         results: &[VReg],
         (from, to): (BlockId, BlockId),
         steps: usize,
-    ) -> bool {
+    ) -> Ruling {
         let loops = &self.mobility.loops;
         let is_read_there =
             f.uses(results[0]).any(|it| f[it.inst].block == to && !f[it.inst].is_phi());
@@ -85,13 +103,15 @@ impl Targets {
             || loops.depth(from) > loops.depth(to)
             || !is_read_there
         {
-            return true;
+            return Ok(());
         }
-        if let Some(next) = self.step(f, inst, results, to).filter(|_| steps > 0) {
+        if let Some(next) = self.step(f, inst, results, to).ok().filter(|_| steps > 0) {
             return self.gains(f, inst, results, (to, next), steps - 1);
         }
         // Within a loop the result lives less long, which pays unless its inputs then overfill the block.
-        let Some(own) = loops.innermost(from) else { return false };
+        let own = loops.innermost(from).ok_or(
+            "every path goes on to a block that reads its result, so none would be spared it",
+        )?;
         let is_of_this_trip = |&reg: &VReg| {
             f.def(reg).is_some_and(|def| {
                 loops.innermost(f[def].block) == Some(own)
@@ -99,10 +119,14 @@ impl Targets {
             })
         };
         let mut extended = f[inst].uses().filter_map(Operand::virt).filter(is_of_this_trip);
-        extended.all(|reg| {
+        let has_room = extended.all(|reg| {
             let peak = self.peaks.entry(to).or_insert_with(|| pressure::peak(f, to));
             !peak.overflows(Dwords::of(f, reg), self.limit)
-        })
+        });
+        ensure(
+            has_room,
+            "no path would be spared it, and its inputs would live into a block that is short of registers",
+        )
     }
 
     /// Whether memory may change on the way, given that `from` dominates `to`.
