@@ -97,7 +97,9 @@ export function ChangesView(props: ViewProps): JSX.Element {
       <>
         {split && cell(row, "before")}
         {cell(row, row.after < 0 && !split ? "before" : "after")}
-        {index === explained && selection && (<Reasons changes={changes} inst={selection.inst} omissions={omissions} />)}
+        {index === explained && selection && (
+          <Reasons changes={changes} inst={selection.inst} omissions={omissions} />
+        )}
       </>
     );
   }

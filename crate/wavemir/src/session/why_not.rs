@@ -35,7 +35,11 @@ impl Session {
             format!("{} ({line})", after[other].opcode)
         };
         let mut all: Vec<_> = omissions.of_insts[id].iter().map(|it| sentence(it, &name)).collect();
-        if all.is_empty() && focus.changes.instructions.iter().all(|change| change.inst != inst) {
+        // A move past one branch may be listed as a move of the branch.
+        let is_untouched = focus.changes.instructions.iter().all(|change| change.inst != inst)
+            && id.index() < before.inst_id_count()
+            && before[id].block == after[id].block;
+        if all.is_empty() && is_untouched {
             all.push(match omissions.of_function {
                 Some(obstacle) => of_function(obstacle),
                 None => format!("The pass found nothing to do here. It works on {scope}."),

@@ -228,9 +228,17 @@ fn sinking() {
                 "V_NOT",
                 "S_NOP (line 7) reads its result in this block",
             ),
-            (&format!("{fork}, implicit [%r|%v]"), "V_NOT", "on every path to its readers"),
+            (&format!("S_NOP 0; {fork}, implicit [%r|%v]"), "V_NOT", "on every path to its readers"),
         ],
     );
+}
+
+#[test]
+fn an_instruction_that_sank_is_not_said_to_be_left_alone() {
+    let code = "bb.0:; %r:vgpr_32 = V_NOT_B32_e32 7, implicit $exec; \
+        S_CBRANCH_SCC1 %bb.2, implicit undef $scc; bb.1:; S_ENDPGM 0, implicit %r; bb.2:; S_ENDPGM 0; ";
+    let code = code.replace("; ", "\n");
+    assert_eq!(said(&mut session(&code, "machine-sink"), "V_NOT"), "");
 }
 
 #[test]
