@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavemir_isa::{PhysReg, RegFile, UNIT_COUNT};
+use wavemir_isa::{LaneMask, PhysReg, RegFile, UNIT_COUNT};
 
 use wavemir_mir::{BlockId, Function, InstId, Operand};
 
@@ -96,7 +96,11 @@ impl UnitSet {
 
     pub fn add_live_ins(&mut self, f: &Function, block: BlockId) {
         for live_in in &f[block].live_ins {
-            live_in.reg.units_in(live_in.lanes).for_each(|unit| self.insert_units(unit..unit + 1));
+            if live_in.lanes == LaneMask::ALL {
+                self.insert(live_in.reg);
+            } else {
+                live_in.reg.units_in(live_in.lanes).for_each(|it| self.insert_units(it..it + 1));
+            }
         }
     }
 

@@ -248,6 +248,10 @@ impl Pass {
             return Err(Diagnostic::error(Code::Unsupported, Place::Whole, refusal));
         }
         f.remarks.clear();
+        let numbered = Analyses::LIVE_INTERVALS | Analyses::ASSIGNMENT;
+        if !(context.alive | self.makes).intersects(numbered) && !f.allocation.has_intervals {
+            f.allocation.vacancies = Vacancies::paused();
+        }
         let is_skipped =
             f.entry().is_none() || self.is_optimization && f.ir.has_attribute("optnone");
         if is_skipped {

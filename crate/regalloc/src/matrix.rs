@@ -19,7 +19,7 @@ impl Matrix {
         Self { grain, places: vec![0; wavemir_isa::UNIT_COUNT], timelines: Vec::new() }
     }
 
-    fn timeline(&self, unit: usize) -> Option<&Timeline<VReg>> {
+    pub fn timeline(&self, unit: usize) -> Option<&Timeline<VReg>> {
         self.timelines.get(usize::from(self.places[unit]).checked_sub(1)?)
     }
 
@@ -48,10 +48,13 @@ impl Matrix {
     }
 
     pub fn is_free(&self, life: &Life, home: PhysReg) -> bool {
-        life.by_unit(home, self.grain).all(|(unit, range)| {
-            self.timeline(unit).is_none_or(|timeline| {
-                range.0.iter().all(|segment| timeline.is_free(segment.start, segment.end))
-            })
+        life.by_unit(home, self.grain).all(|(unit, range)| self.is_unit_free(unit, range))
+    }
+
+    #[inline]
+    pub fn is_unit_free(&self, unit: usize, range: &LiveRange) -> bool {
+        self.timeline(unit).is_none_or(|timeline| {
+            range.0.iter().all(|segment| timeline.is_free(segment.start, segment.end))
         })
     }
 

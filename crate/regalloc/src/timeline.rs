@@ -1,5 +1,7 @@
 //! Who holds one unit, or one stack slot, at each slot: a sorted set of segments that do not overlap.
 
+use std::cell::Cell;
+
 use smallvec::SmallVec;
 use wavemir_analysis::Slot;
 
@@ -22,11 +24,13 @@ struct Chunk<T> {
 
 pub struct Timeline<T> {
     chunks: SmallVec<[Chunk<T>; 1]>,
+    /// The slots of the stay that was last in the way, which is likely to be so again.
+    last_met: Cell<Option<(Slot, Slot)>>,
 }
 
 impl<T> Default for Timeline<T> {
     fn default() -> Self {
-        Self { chunks: SmallVec::new() }
+        Self { chunks: SmallVec::new(), last_met: Cell::new(None) }
     }
 }
 
@@ -42,16 +46,22 @@ impl<T: Copy> Timeline<T> {
 
     pub fn overlapping(&self, start: Slot, end: Slot) -> impl Iterator<Item = &Stay<T>> {
         let (chunk, index) = self.seek(start);
-        let rest = self.chunks[chunk..]
-            .iter()
-            .enumerate()
-            .flat_map(move |(nth, chunk)| &chunk.stays[if nth == 0 { index } else { 0 }..]);
-        rest.take_while(move |stay| stay.start < end)
+        let mut chunks = self.chunks[chunk..].iter();
+        let mut stays = chunks.next().map_or(&[][..], |first| &first.stays[index..]).iter();
+        std::iter::from_fn(move || {
+            if stays.len() == 0 {
+                stays = chunks.next()?.stays.iter();
+            }
+            stays.next().filter(|stay| stay.start < end)
+        })
     }
 
     /// From the start of the first stay that overlaps these slots to the end of the last.
     pub fn extent(&self, start: Slot, end: Slot) -> Option<(Slot, Slot)> {
-        let first = self.overlapping(start, end).next()?;
+        let first = self.first_after(start).filter(|stay| stay.start < end)?;
+        if first.end >= end {
+            return Some((first.start, first.end));
+        }
         let (chunk, index) = self.seek(end);
         let last_end = match self.chunks.get(chunk) {
             Some(chunk) if chunk.stays[index].start < end => chunk.stays[index].end,
@@ -61,9 +71,18 @@ impl<T: Copy> Timeline<T> {
         Some((first.start, last_end))
     }
 
+    fn first_after(&self, slot: Slot) -> Option<&Stay<T>> {
+        let (chunk, index) = self.seek(slot);
+        self.chunks.get(chunk).map(|chunk| &chunk.stays[index])
+    }
+
+    #[inline]
     pub fn is_free(&self, start: Slot, end: Slot) -> bool {
-        let (chunk, index) = self.seek(start);
-        self.chunks.get(chunk).is_none_or(|chunk| chunk.stays[index].start >= end)
+        if self.last_met.get().is_some_and(|met| met.0 < end && start < met.1) {
+            return false;
+        }
+        let met = self.first_after(start).filter(|stay| stay.start < end);
+        met.inspect(|stay| self.last_met.set(Some((stay.start, stay.end)))).is_none()
     }
 
     /// Its slots must be free.
@@ -86,6 +105,7 @@ impl<T: Copy> Timeline<T> {
 
     /// Removes the stay that starts at this slot.
     pub fn remove(&mut self, start: Slot) {
+        self.last_met.set(None);
         let (nth, index) = self.seek(start);
         let chunk = &mut self.chunks[nth];
         chunk.stays.remove(index);

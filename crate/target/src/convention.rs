@@ -45,13 +45,22 @@ pub fn callee_saved(f: &Function) -> &'static UnitSet {
     }
 }
 
+/// Those of this width, lowest first. Single ones need no search of the table of tuples.
+pub fn registers_of(file: RegFile, dwords: u32) -> impl Iterator<Item = PhysReg> {
+    (0..file.size()).filter_map(move |first| match (file, dwords) {
+        (RegFile::Sgpr, 1) => Some(PhysReg::sgpr(first)),
+        (RegFile::Vgpr, 1) => Some(PhysReg::vgpr(first)),
+        (RegFile::Agpr, 1) => Some(PhysReg::agpr(first)),
+        _ => PhysReg::tuple(file, first, dwords),
+    })
+}
+
 /// The registers of [`callee_saved`], or those that the header lists, in the order of saving.
 pub fn callee_saved_list(f: &Function) -> Vec<PhysReg> {
     f.callee_saved.clone().unwrap_or_else(|| {
         let files = [RegFile::Vgpr, RegFile::Sgpr, RegFile::Agpr].into_iter();
-        let all = files.flat_map(|file| (0..file.size()).map(move |n| PhysReg::tuple(file, n, 1)));
         let saved = callee_saved(f);
-        all.flatten().filter(|&reg| saved.covers(reg)).collect()
+        files.flat_map(|file| registers_of(file, 1)).filter(|&reg| saved.covers(reg)).collect()
     })
 }
 
@@ -73,4 +82,17 @@ pub fn pristine(f: &Function) -> UnitSet {
     };
     unsaved.subtract(&saved);
     unsaved
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{PhysReg, RegFile, registers_of};
+
+    #[test]
+    fn single_registers_are_those_of_the_table() {
+        for file in [RegFile::Sgpr, RegFile::Vgpr, RegFile::Agpr] {
+            let listed = (0..file.size()).filter_map(|number| PhysReg::tuple(file, number, 1));
+            assert!(registers_of(file, 1).eq(listed));
+        }
+    }
 }

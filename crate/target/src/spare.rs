@@ -4,7 +4,7 @@ use wavemir_isa::{PhysReg, RegFile};
 use wavemir_mir::Function;
 
 use crate::Reserved;
-use crate::convention::belongs_to_caller;
+use crate::convention::{belongs_to_caller, registers_of};
 
 /// Whether the prologue will save the register that is taken.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,8 +22,7 @@ pub fn spare_registers(
     saved: Saved,
 ) -> impl Iterator<Item = PhysReg> {
     let reserved = Reserved::of(f);
-    let all = (0..file.size()).filter_map(move |first| PhysReg::tuple(file, first, dwords));
-    all.filter(move |&reg| {
+    registers_of(file, dwords).filter(move |&reg| {
         !reserved.contains(reg) && (saved == Saved::Yes || !belongs_to_caller(f, reg))
     })
 }

@@ -12,7 +12,7 @@ pub const PASS: Pass = Pass::new(
     "Moves a copy into the only successor that needs its result.",
     run,
 )
-.needs(Needs::NO_VREGS.union(Needs::TRACKED_LIVENESS))
+.needs(Needs::NO_VREGS)
 .optimization()
 .flags(&[&Flag::removal("disable-postra-machine-sink")]);
 
@@ -29,9 +29,11 @@ struct Later {
 }
 
 fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
-    if !f.may_have(&|opcode| opcode == op::COPY) {
+    if !f.may_have(&|opcode| opcode == op::COPY) || !f.blocks().any(|block| is_open(f, block)) {
         return Ok(());
     }
+    // Only now do the lists of live-ins decide anything.
+    PASS.needs(Needs::TRACKED_LIVENESS).check_stage(f)?;
     for block in f.blocks().collect::<Vec<_>>() {
         if f[block].succs().any(|next| is_open(f, next)) {
             sink_from(&mut f.because(&SUNK), block);

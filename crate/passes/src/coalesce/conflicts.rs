@@ -73,13 +73,17 @@ pub struct Side {
 impl Side {
     fn new(f: &Function, lives: &mut Lives, Member { reg, place }: Member) -> Self {
         let mut side = Self { reg, place, life: lives.of(f, reg), values: Vec::new() };
+        let all_lanes = place.lanes();
         let describe = |&slot: &Slot| {
             let writer = lives.writer(slot);
-            let members = writer.into_iter().flat_map(|head| f.bundle(head));
-            let defs = members.flat_map(|inst| f[inst].defs()).filter(|def| def.is(reg));
-            let lanes = defs.clone().map(|def| place.compose(def.sub).lanes());
-            let written = lanes.reduce(|all, more| all | more).unwrap_or(place.lanes());
-            let keeps = defs.clone().any(|def| def.reads_value());
+            let (mut written, mut keeps) = (None, false);
+            writer.into_iter().flat_map(|head| f.bundle(head)).for_each(|inst| {
+                for def in f[inst].defs().filter(|def| def.is(reg)) {
+                    *written.get_or_insert(LaneMask::NONE) |= place.compose(def.sub).lanes();
+                    keeps |= def.reads_value();
+                }
+            });
+            let written = written.unwrap_or(all_lanes);
             Value {
                 slot,
                 writer,
@@ -87,7 +91,7 @@ impl Side {
                 written,
                 worthy: written,
                 void: LaneMask::NONE,
-                kept: side.index_at(slot.base()).filter(|_| keeps),
+                kept: if keeps { side.index_at(slot.base()) } else { None },
                 rival: None,
                 is_placeholder: writer.is_some_and(|inst| is_implicit_def(f, inst)),
                 is_intruded_on: false,

@@ -50,13 +50,17 @@ impl Allocator {
     fn holders(&self, reg: VReg, home: PhysReg) -> Option<SmallVec<[VReg; 16]>> {
         let mut all = SmallVec::<[VReg; 16]>::new();
         for unit in self.board.matrix.grain.sample(home.units()) {
-            let first = all.len();
-            for holder in self.board.matrix.holders(unit, &self.board.lives[reg].whole) {
-                if !all[first..].contains(&holder) {
-                    all.push(holder);
-                }
-                if all.len() - first == TOO_MANY_HOLDERS {
-                    return None;
+            let (first, Some(timeline)) = (all.len(), self.board.matrix.timeline(unit)) else {
+                continue;
+            };
+            for segment in &self.board.lives[reg].whole.0 {
+                for stay in timeline.overlapping(segment.start, segment.end) {
+                    if !all[first..].contains(&stay.holder) {
+                        all.push(stay.holder);
+                    }
+                    if all.len() - first == TOO_MANY_HOLDERS {
+                        return None;
+                    }
                 }
             }
         }
@@ -75,9 +79,7 @@ impl Allocator {
         let own = &self.values[seeker.reg];
         let own_weight = own.weight;
         let cascade = if own.cascade == 0 { self.last_cascade + 1 } else { own.cascade };
-        let is_local =
-            self.board.lives[seeker.reg].whole.0.is_empty() || self.board.is_local(f, seeker.reg);
-        let mut cost = Cost::default();
+        let (mut cost, mut outranked) = (Cost::default(), SmallVec::<[VReg; 16]>::new());
         for holder in self.holders(seeker.reg, home)? {
             let (other, class) = (&self.values[holder], class_of(f, holder));
             let is_urgent = own_weight.is_infinite()
@@ -101,10 +103,17 @@ impl Allocator {
                 continue;
             }
             let makes_way = is_for_hint && !has_its_hint && other.stage < Stage::Unsplittable;
-            let is_outranked = makes_way || own_weight > other.weight;
-            // Where there is another choice, values of one block are not shuffled round for nothing.
-            let is_neighbour = bound.is_some() && is_local && self.board.is_local(f, holder);
-            if !is_outranked || is_neighbour && !self.could_move(f, holder, home) {
+            if !(makes_way || own_weight > other.weight) {
+                return None;
+            }
+            outranked.push(holder);
+        }
+        // Where there is another choice, values of one block are not shuffled round for nothing.
+        let is_choosy = bound.is_some()
+            && (self.board.lives[seeker.reg].whole.0.is_empty()
+                || self.board.is_local(f, seeker.reg));
+        for holder in outranked.into_iter().filter(|_| is_choosy) {
+            if self.board.is_local(f, holder) && !self.could_move(f, holder, home) {
                 return None;
             }
         }
@@ -115,7 +124,7 @@ impl Allocator {
         let (order, range) = (self.orders.of(class_of(f, reg)), &self.board.lives[reg].whole);
         order.iter().filter(|&&home| home != avoided).any(|home| {
             let mut units = self.board.matrix.grain.sample(home.units());
-            units.all(|unit| self.board.matrix.holders(unit, range).next().is_none())
+            units.all(|unit| self.board.matrix.is_unit_free(unit, range))
         })
     }
 

@@ -36,13 +36,20 @@ pub fn taken_in(board: &Board, home: Option<PhysReg>, block: BlockId) -> Option<
     let (home, start, end) = (home?, board.slots().start_of(block), board.slots().end_of(block));
     let units = board.matrix.grain.sample(home.units());
     board.spend(1 + home.units().len() / 2);
-    let held = units.flat_map(|unit| {
-        [board.matrix.extent(unit, start, end), board.fixed.extent(unit, start, end)]
-    });
-    let calls = board.fixed.calls_that_overwrite(home, start, end);
-    let all =
-        held.chain(calls.map(|calls| Some((*calls.first()?, calls.last()?.dead())))).flatten();
-    all.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+    let mut all = None::<(Slot, Slot)>;
+    let mut add = |extent: Option<(Slot, Slot)>| {
+        if let Some((first, last)) = extent {
+            all = Some(all.map_or((first, last), |all| (all.0.min(first), all.1.max(last))));
+        }
+    };
+    for unit in units {
+        add(board.matrix.extent(unit, start, end));
+        add(board.fixed.extent(unit, start, end));
+    }
+    for calls in board.fixed.calls_that_overwrite(home, start, end) {
+        add(calls.first().zip(calls.last()).map(|(&first, last)| (first, last.dead())));
+    }
+    all
 }
 
 impl Survey<'_> {
@@ -100,7 +107,7 @@ impl Survey<'_> {
     /// `None` if there is none, or none that is cheaper than the bound.
     pub fn region(&self, home: Option<PhysReg>, bound: f64) -> Option<Region> {
         let junctions = self.board.map.junctions(self.f);
-        let (mut vote, mut cost, mut all_wishes) = (Vote::new(junctions), 0.0, Vec::new());
+        let (mut cost, mut all_wishes) = (0.0, Vec::with_capacity(self.uses.stretches.len()));
         for stretch in &self.uses.stretches {
             let ((wishes, copies), weight) =
                 (self.wishes(stretch, home), self.frequency(stretch.block));
@@ -113,6 +120,7 @@ impl Survey<'_> {
             }
             all_wishes.push(wishes);
         }
+        let mut vote = Vote::new(junctions, 2 * all_wishes.len());
         for (stretch, wishes) in self.uses.stretches.iter().zip(&all_wishes) {
             for (junction, wish) in junctions.around[stretch.block].into_iter().zip(wishes) {
                 wish.iter()
@@ -134,21 +142,22 @@ impl Survey<'_> {
             };
             cost += f64::from(copies) * self.frequency(block);
         }
+        if cost >= bound {
+            return None;
+        }
         let blocks = self.uses.stretches.iter().map(|it| it.block).chain(crossed.iter().copied());
         let held =
             blocks.flat_map(|block| junctions.around[block]).filter(|&it| vote.is_in_register(it));
         let junctions = held.collect();
-        (cost < bound).then_some(Region { home, junctions, crossed, cost })
+        Some(Region { home, junctions, crossed, cost })
     }
 
     /// Lets the crossed blocks vote, as the region comes to them. `None` if it must give up.
     fn grow(&self, vote: &mut Vote<'_>, home: Option<PhysReg>) -> Option<Vec<BlockId>> {
         let (slots, junctions) = (self.board.slots(), self.board.map.junctions(self.f));
         let is_crossed = |block: BlockId| {
-            self.uses
-                .crossed
-                .binary_search_by_key(&slots.start_of(block), |&it| slots.start_of(it))
-                .is_ok()
+            let start = slots.start_of(block);
+            self.uses.crossed.binary_search_by_key(&start, |&it| slots.start_of(it)).is_ok()
         };
         let (mut reached, mut seen, mut looked_at) = (Vec::new(), FxHashSet::default(), 0);
         loop {

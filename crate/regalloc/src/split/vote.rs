@@ -1,7 +1,7 @@
 //! Decides at which junctions a value is in a register. Each block votes at its two ends, with
 //! its frequency. One that the value only passes through asks that both ends agree.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::map::Junctions;
@@ -36,8 +36,10 @@ pub struct Vote<'a> {
 }
 
 impl<'a> Vote<'a> {
-    pub fn new(junctions: &'a Junctions) -> Self {
-        Self { junctions, tallies: FxHashMap::default(), waiting: Vec::new() }
+    /// `expected` is a guess at how many junctions will be voted on.
+    pub fn new(junctions: &'a Junctions, expected: usize) -> Self {
+        let tallies = FxHashMap::with_capacity_and_hasher(expected, FxBuildHasher);
+        Self { junctions, tallies, waiting: Vec::with_capacity(expected) }
     }
 
     fn tally(&mut self, junction: usize) -> &mut Tally {

@@ -228,7 +228,11 @@ fn sinking() {
                 "V_NOT",
                 "S_NOP (line 7) reads its result in this block",
             ),
-            (&format!("S_NOP 0; {fork}, implicit [%r|%v]"), "V_NOT", "on every path to its readers"),
+            (
+                &format!("S_NOP 0; {fork}, implicit [%r|%v]"),
+                "V_NOT",
+                "on every path to its readers",
+            ),
         ],
     );
 }

@@ -1,5 +1,7 @@
 //! `early-machinelicm`: moves what is the same on every trip out of a loop, while registers last.
 
+use std::cell::OnceCell;
+
 use rustc_hash::FxHashMap;
 use wavemir_analysis::{LoopId, reverse_post_order};
 use wavemir_isa::{Trait, op};
@@ -56,6 +58,8 @@ struct Hoister {
     available: FxHashMap<Expression, Vec<InstId>>,
     moved: Vec<VReg>,
     merged: Vec<VReg>,
+    /// llc asks once for each block whether it runs on every trip, and keeps that for all its loops.
+    first_answer: OnceCell<bool>,
 }
 
 fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
@@ -79,8 +83,9 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
         mobility = Mobility::new(f);
     }
     let (facts, limit) = (facts(f, &mobility), Dwords::limit(f));
-    let (peak, hoisted, available, moved, merged) = Default::default();
-    let mut hoister = Hoister { mobility, facts, limit, peak, hoisted, available, moved, merged };
+    let (peak, hoisted, available, moved, merged, first_answer) = Default::default();
+    let mut hoister =
+        Hoister { mobility, facts, limit, peak, hoisted, available, moved, merged, first_answer };
     headers.into_iter().for_each(|header| hoister.nest(f, header));
     clear_kills(f, hoister.moved, &EVERY_TRIP);
     clear_kills(f, hoister.merged, &LIVES_LONGER);
@@ -135,6 +140,7 @@ impl Hoister {
             self.peak = above.with(tally.now.minus(self.hoisted), i32::max);
             let mut around: Vec<LoopId> = self.mobility.loops.around(block).collect();
             around.reverse();
+            self.first_answer.take();
             for inst in f.top_level(block).collect::<Vec<_>>() {
                 match self.target(f, inst, &around) {
                     Ok(preheader) => self.hoist(f, inst, preheader),
@@ -179,6 +185,10 @@ impl Hoister {
         self.facts[id].above_exits.is_none_or(|it| self.mobility.dominators.dominates(block, it))
     }
 
+    fn is_taken_to_run(&self, block: BlockId, id: LoopId) -> bool {
+        *self.first_answer.get_or_init(|| self.runs_on_every_trip(block, id))
+    }
+
     /// `ignored` is taken to be defined outside the loop.
     fn is_invariant(
         &self,
@@ -207,12 +217,19 @@ impl Hoister {
     fn can_leave(&self, f: &Function, id: InstId, from: LoopId) -> Ruling {
         let inst = &f[id];
         check_move(f, inst, self.facts[from].writes_memory)?;
+        if inst.may_load() {
+            let is_expected = self.is_taken_to_run(inst.block, from);
+            ensure(
+                self.runs_on_every_trip(inst.block, from),
+                "it loads, and the loop can be left without running it",
+            )?;
+            ensure(
+                is_expected,
+                "it loads, and another loop around it can be left without running it, which llc takes to hold for all",
+            )?;
+        }
         ensure(!crosses_lanes(inst), CROSSES_LANES)?;
         ensure(inst.opcode != op::BUNDLE, "it is a bundle")?;
-        ensure(
-            !inst.may_load() || self.runs_on_every_trip(inst.block, from),
-            "it loads, and the loop can be left without running it",
-        )?;
         self.is_invariant(f, id, from, None)
     }
 
@@ -241,9 +258,11 @@ impl Hoister {
             }
             false => "it is too cheap to be worth a register all through the loop",
         };
-        let is_needed =
-            self.runs_on_every_trip(inst.block, from) || self.twins(f, id).next().is_some();
-        ensure(is_needed && !feeds_phi, too_costly)?;
+        ensure(!feeds_phi, too_costly)?;
+        ensure(
+            self.is_taken_to_run(inst.block, from) || self.twins(f, id).next().is_some(),
+            too_costly,
+        )?;
         // Moving a copy out lets its readers follow.
         let copied = inst.result_if_any().and_then(|it| it.virt());
         let copied = copied.filter(|_| inst.is_copy() || inst.opcode == op::REG_SEQUENCE);

@@ -50,6 +50,12 @@ fn wins_by(causes: &[Cause], one: &Rank, other: &Rank) -> Option<Cause> {
     first.filter(|&it| one[it as usize] < other[it as usize])
 }
 
+/// Whether there is such a cause. With all of them, which are in order, the ranks compare as they are.
+#[inline]
+fn wins(causes: &[Cause], one: &Rank, other: &Rank) -> bool {
+    if causes.len() == one.len() { one < other } else { wins_by(causes, one, other).is_some() }
+}
+
 #[derive(Clone, Copy)]
 struct Pick {
     node: Node,
@@ -229,11 +235,11 @@ impl Run<'_> {
         let mut causes = self.given.causes;
         for &node in &self.zones[end].candidates {
             let new = ranked(node);
-            let beats = |old: &(Rank, Node)| wins_by(causes, &new.0, &old.0).is_some();
-            if best.as_ref().is_none_or(beats) {
-                second = best.replace(new);
-            } else if second.as_ref().is_none_or(beats) {
-                second = Some(new);
+            let beats = |old: &(Rank, Node)| wins(causes, &new.0, &old.0);
+            // Most lose to the second, and so to the best too.
+            if second.as_ref().is_none_or(beats) {
+                second =
+                    if best.as_ref().is_none_or(beats) { best.replace(new) } else { Some(new) };
             }
         }
         let (mut best, mut is_deferred) = (best.expect("a refreshed end has a candidate"), false);

@@ -37,6 +37,7 @@ impl Physical {
 }
 
 impl Run<'_> {
+    #[inline(always)]
     pub(super) fn rank(&self, end: usize, node: Node, policy: Policy) -> Rank {
         let zone = &self.zones[end];
         let (entry, [budget, waves]) = (&zone.entries[node], self.pressure_ranks(end, node));
