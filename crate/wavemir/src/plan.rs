@@ -180,18 +180,31 @@ pub fn pipeline(
 ) -> Result<Vec<&'static Pass>> {
     let mut passes = wavemir_passes::pipeline_for(flags);
     if early_intervals {
-        let at = position(&passes, Point::Before("twoaddressinstruction"))?;
+        let at = position(&passes, Point::Before("twoaddressinstruction"), flags)?;
         passes.insert(at, pass_named("liveintervals")?);
     }
-    let start = start.map_or(Ok(0), |point| position(&passes, point))?;
-    let stop = stop.map_or(Ok(passes.len()), |point| position(&passes, point))?;
+    let start = start.map_or(Ok(0), |point| position(&passes, point, flags))?;
+    let stop = stop.map_or(Ok(passes.len()), |point| position(&passes, point, flags))?;
     let backwards =
         || Diagnostic::error(Code::Usage, Place::Whole, "the pipeline would stop before it starts");
     let stretch = passes.get(start..stop).ok_or_else(backwards)?;
     Ok(stretch.iter().copied().filter(|pass| pass.is_in_pipeline(flags)).collect())
 }
 
-fn position(passes: &[&'static Pass], point: Point<'_>) -> Result<usize> {
+/// The last of the passes that llc attaches to this one. The point after it lies after them too.
+fn last_attached<'a>(name: &'a str, flags: &FlagValues) -> &'a str {
+    match name {
+        "detect-dead-lanes" => "dead-mi-elimination",
+        "livevars" => "si-opt-vgpr-liverange",
+        "phi-node-elimination" => "si-lower-control-flow",
+        "twoaddressinstruction" if !flags.optimizes() => "si-wqm",
+        "rename-independent-subregs" => "rewrite-partial-reg-uses",
+        "machine-scheduler" => "si-form-memory-clauses",
+        _ => name,
+    }
+}
+
+fn position(passes: &[&'static Pass], point: Point<'_>, flags: &FlagValues) -> Result<usize> {
     let (Point::Before(text) | Point::After(text)) = point;
     let (name, run) = text.split_once(',').unwrap_or((text, "0"));
     let name = pass_named(name)?.name;
@@ -205,7 +218,9 @@ fn position(passes: &[&'static Pass], point: Point<'_>) -> Result<usize> {
         Diagnostic::error(Code::Usage, Place::Whole, message)
             .with_help("runs count from 0; `-run-pass` runs any pass alone")
     })?;
-    Ok(found + usize::from(matches!(point, Point::After(_))))
+    let Point::After(_) = point else { return Ok(found) };
+    let last = last_attached(passes[found].name, flags);
+    Ok(found + 1 + passes[found..].iter().position(|pass| pass.name == last).unwrap_or(0))
 }
 
 /// Reads `-mtriple`, `-mcpu` and `-mattr`. As in llc, an unknown feature only warns.

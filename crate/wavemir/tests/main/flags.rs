@@ -63,3 +63,18 @@ fn a_flag_that_we_lack_is_told_from_a_typing_mistake() {
         assert!(ran.status == 2 && ran.err.contains(words), "{flag}: {}", ran.err);
     }
 }
+
+#[test]
+fn the_point_after_a_pass_lies_after_those_that_llc_attaches_to_it() {
+    let alone = |pass: &str, level| {
+        pipeline(&[level, &format!("-start-before={pass}"), &format!("-stop-after={pass}")])
+    };
+    assert_eq!(
+        alone("phi-node-elimination", "-O2"),
+        ["phi-node-elimination", "si-lower-control-flow"]
+    );
+    assert_eq!(alone("twoaddressinstruction", "-O2"), ["twoaddressinstruction"]);
+    assert_eq!(alone("twoaddressinstruction", "-O0"), ["twoaddressinstruction", "si-wqm"]);
+    assert_eq!(alone("machine-scheduler", "-O2").last().unwrap(), "si-form-memory-clauses");
+    assert_eq!(pipeline(&["-start-after=detect-dead-lanes"])[0], "init-undef");
+}

@@ -178,7 +178,11 @@ impl Hoister {
             self.can_leave(f, inst, id)?;
             self.pays(f, inst, id).map(|()| preheader)
         };
-        loops.iter().fold(Err(NO_PREHEADER.into()), |found, &id| found.or_else(|_| before(id)))
+        let mut found = Err(NO_PREHEADER.into());
+        for &id in loops {
+            found = found.or_else(|_| before(id));
+        }
+        found
     }
 
     fn runs_on_every_trip(&self, block: BlockId, id: LoopId) -> bool {
