@@ -22,6 +22,7 @@ mod finished;
 mod locate;
 mod mc;
 mod options;
+mod other_flags;
 mod plan;
 mod problems;
 mod reduce;

@@ -5,6 +5,8 @@ use wavemir_mir::parse::{TargetChoice, feature_switches};
 use wavemir_mir::{Code, Diagnostic, Place};
 use wavemir_passes::{Fixes, Flag, FlagValues, PASSES, Pass};
 
+use crate::other_flags;
+
 type Result<T> = std::result::Result<T, Diagnostic>;
 
 /// Names that ask for nothing but verification.
@@ -27,7 +29,6 @@ const LACKING: &[&str] = &[
     "break-false-deps",
     "cfi-fixup",
     "early-ifcvt",
-    "early-tailduplication",
     "instruction-select",
     "irtranslator",
     "legalizer",
@@ -96,6 +97,19 @@ pub fn flag_named(name: &str) -> Option<&'static Flag> {
     wavemir_passes::flags().find(|flag| flag.name == name)
 }
 
+fn missing_flag(name: &str) -> Diagnostic {
+    if other_flags::is_of_llc(name) {
+        return other_flags::lacking(name);
+    }
+    // Without llc's list, this must be true of its flags and of typing mistakes alike.
+    Diagnostic::error(
+        Code::Usage,
+        Place::Whole,
+        format!("no pass of wavemir has the flag `-{name}`"),
+    )
+    .with_suggestions(name, &mut wavemir_passes::flags().map(|flag| flag.name))
+}
+
 impl Plan {
     /// Step 0 is the input, and has none.
     pub fn pass_of(&self, step: usize) -> Option<&'static Pass> {
@@ -131,9 +145,12 @@ impl Plan {
             self.flags.level = Some(level.ok_or_else(|| takes("O", "0 to 3"))?);
             return Ok(());
         }
-        let flag = flag_named(name).ok_or_else(|| {
-            unknown("flag", name, &mut wavemir_passes::flags().map(|flag| flag.name))
-        })?;
+        if let Some(name) = other_flags::switches().find(|&known| known == name) {
+            let switch = Flag::switch(name, "", false);
+            let value = switch.parse(text).ok_or_else(|| takes(name, &switch.values()))?;
+            return other_flags::check_switch(name, value != 0);
+        }
+        let flag = flag_named(name).ok_or_else(|| missing_flag(name))?;
         self.flags.set(flag, flag.parse(text).ok_or_else(|| takes(name, &flag.values()))?);
         Ok(())
     }
@@ -163,18 +180,31 @@ pub fn pipeline(
 ) -> Result<Vec<&'static Pass>> {
     let mut passes = wavemir_passes::pipeline_for(flags);
     if early_intervals {
-        let at = position(&passes, Point::Before("twoaddressinstruction"))?;
+        let at = position(&passes, Point::Before("twoaddressinstruction"), flags)?;
         passes.insert(at, pass_named("liveintervals")?);
     }
-    let start = start.map_or(Ok(0), |point| position(&passes, point))?;
-    let stop = stop.map_or(Ok(passes.len()), |point| position(&passes, point))?;
+    let start = start.map_or(Ok(0), |point| position(&passes, point, flags))?;
+    let stop = stop.map_or(Ok(passes.len()), |point| position(&passes, point, flags))?;
     let backwards =
         || Diagnostic::error(Code::Usage, Place::Whole, "the pipeline would stop before it starts");
     let stretch = passes.get(start..stop).ok_or_else(backwards)?;
     Ok(stretch.iter().copied().filter(|pass| pass.is_in_pipeline(flags)).collect())
 }
 
-fn position(passes: &[&'static Pass], point: Point<'_>) -> Result<usize> {
+/// The last of the passes that llc attaches to this one. The point after it lies after them too.
+fn last_attached<'a>(name: &'a str, flags: &FlagValues) -> &'a str {
+    match name {
+        "detect-dead-lanes" => "dead-mi-elimination",
+        "livevars" => "si-opt-vgpr-liverange",
+        "phi-node-elimination" => "si-lower-control-flow",
+        "twoaddressinstruction" if !flags.optimizes() => "si-wqm",
+        "rename-independent-subregs" => "rewrite-partial-reg-uses",
+        "machine-scheduler" => "si-form-memory-clauses",
+        _ => name,
+    }
+}
+
+fn position(passes: &[&'static Pass], point: Point<'_>, flags: &FlagValues) -> Result<usize> {
     let (Point::Before(text) | Point::After(text)) = point;
     let (name, run) = text.split_once(',').unwrap_or((text, "0"));
     let name = pass_named(name)?.name;
@@ -188,7 +218,9 @@ fn position(passes: &[&'static Pass], point: Point<'_>) -> Result<usize> {
         Diagnostic::error(Code::Usage, Place::Whole, message)
             .with_help("runs count from 0; `-run-pass` runs any pass alone")
     })?;
-    Ok(found + usize::from(matches!(point, Point::After(_))))
+    let Point::After(_) = point else { return Ok(found) };
+    let last = last_attached(passes[found].name, flags);
+    Ok(found + 1 + passes[found..].iter().position(|pass| pass.name == last).unwrap_or(0))
 }
 
 /// Reads `-mtriple`, `-mcpu` and `-mattr`. As in llc, an unknown feature only warns.

@@ -5,15 +5,16 @@ use wavemir_isa::{LaneMask, PhysReg, Trait, op, reg};
 use wavemir_mir::{BlockId, Cursor, Function, InstId, Operand, Reason, RegFlags};
 use wavemir_target::effects::{after_prologue, may_read_exec};
 
-use crate::{Context, Needs, Outcome, Pass};
+use crate::{Context, Flag, Needs, Outcome, Pass};
 
 pub const PASS: Pass = Pass::new(
     "postra-machine-sink",
     "Moves a copy into the only successor that needs its result.",
     run,
 )
-.needs(Needs::NO_VREGS.union(Needs::TRACKED_LIVENESS))
-.optimization();
+.needs(Needs::NO_VREGS)
+.optimization()
+.flags(&[&Flag::removal("disable-postra-machine-sink")]);
 
 const SUNK: Reason =
     Reason::new("Only this successor needs {result}, so the other paths are spared the copy.")
@@ -28,9 +29,11 @@ struct Later {
 }
 
 fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
-    if !f.may_have(&|opcode| opcode == op::COPY) {
+    if !f.may_have(&|opcode| opcode == op::COPY) || !f.blocks().any(|block| is_open(f, block)) {
         return Ok(());
     }
+    // Only now do the lists of live-ins decide anything.
+    PASS.needs(Needs::TRACKED_LIVENESS).check_stage(f)?;
     for block in f.blocks().collect::<Vec<_>>() {
         if f[block].succs().any(|next| is_open(f, next)) {
             sink_from(&mut f.because(&SUNK), block);

@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::Parser;
+use clap::error::{ContextKind, ErrorKind};
+use clap::{CommandFactory, Parser};
+use wavemir_mir::Diagnostic;
 
 use super::audit::AuditArgs;
 use super::blame::BlameArgs;
@@ -12,6 +14,7 @@ use super::flags::{FileType, PassArgs, TargetArgs};
 use super::mc::McArgs;
 use super::reduce::ReduceArgs;
 use super::run::RunArgs;
+use crate::other_flags;
 
 /// Runs LLVM's AMDGPU machine passes on Machine IR. Flags take one dash or two, as in llc.
 #[derive(Parser)]
@@ -54,6 +57,10 @@ pub struct Args {
     #[arg(long)]
     pub explain: bool,
 
+    /// Print why the passes that shrink, fold, merge, hoist and sink left each instruction alone
+    #[arg(long, conflicts_with = "json")]
+    pub why_not: bool,
+
     /// Print a report as JSON: problems, each pass's flag changes and the resulting MIR
     #[arg(long, conflicts_with_all = ["explain", "print_after_all"])]
     pub json: bool,
@@ -94,10 +101,22 @@ pub enum Command {
 }
 
 impl Args {
-    /// Exits with status 2 on wrong usage.
-    pub fn from_command_line() -> Self {
-        Self::parse_from(with_two_dashes(std::env::args_os()))
+    /// Gives an error for a flag of llc that we lack, and exits with status 2 on other wrong usage.
+    pub fn from_command_line() -> Result<Self, Diagnostic> {
+        Self::try_parse_from(with_two_dashes(std::env::args_os()))
+            .map_err(|error| lacking_flag(&error).unwrap_or_else(|| error.exit()))
     }
+}
+
+fn lacking_flag(error: &clap::Error) -> Option<Diagnostic> {
+    let word = error.get(ContextKind::InvalidArg)?.to_string();
+    let name = word.strip_prefix('-')?.trim_start_matches('-');
+    // A subcommand takes only some of our flags.
+    let is_ours = Args::command().get_arguments().any(|arg| {
+        arg.get_long() == Some(name) || arg.get_short().is_some_and(|it| name.chars().eq([it]))
+    });
+    let is_lacking = error.kind() == ErrorKind::UnknownArgument && !is_ours;
+    (is_lacking && other_flags::is_of_llc(name)).then(|| other_flags::lacking(name))
 }
 
 /// llc writes long flags with one dash, and clap wants two.
