@@ -90,14 +90,18 @@ pub(crate) fn functions<'a>(
     extents
 }
 
-/// Whether a sum in `work` is the address of a function at `offset`, by what compilers write: a
-/// callable function begins with a wait, and a long branch jumps at once.
+/// Whether it is the wait with which compilers begin a callable function.
+pub(crate) fn waits_for_caller(target: &Target, first: &Decoded) -> bool {
+    let waits = [op::S_WAITCNT, op::S_WAIT_LOADCNT_DSCNT].map(|wait| target.real_opcode(wait));
+    first.inst.as_ref().is_some_and(|inst| waits.contains(&Some(inst.opcode())))
+}
+
+/// Whether a sum in `work` is the address of a function at `offset`. A long branch jumps at once.
 pub(crate) fn is_callee(target: &Target, work: &[Decoded], sum: &CounterSum, offset: u64) -> bool {
     let opcode = |piece: &Decoded| piece.inst.as_ref().map(|inst| inst.opcode());
-    let waits = [op::S_WAITCNT, op::S_WAIT_LOADCNT_DSCNT].map(|wait| target.real_opcode(wait));
     let first = work.binary_search_by_key(&offset, |piece| piece.offset).ok();
     let mut next = work[sum.halves[1] + 1..].iter().take(2).map(opcode);
-    first.is_some_and(|nth| waits.contains(&opcode(&work[nth])))
+    first.is_some_and(|nth| waits_for_caller(target, &work[nth]))
         && !next.any(|it| it == target.real_opcode(op::S_SETPC_B64))
 }
 

@@ -184,19 +184,22 @@ impl<'a> Lifter<'a> {
         let mut f = Function::new(name, target, Arc::default());
         let bytes = &self.image.sections[section].bytes;
         let mut items = instruction::items(&mut f, &self.pseudos, bytes, &code);
-        let has =
-            |items: &[instruction::Item], opcode| items.iter().any(|it| it.new.opcode == opcode);
+        let ends_program = items.iter().any(|item| item.new.opcode == op::S_ENDPGM);
+        let waits_first =
+            code.first().is_some_and(|first| extents::waits_for_caller(&target, first));
+        let is_kernel = descriptor.is_some() || ends_program && !waits_first;
         let (data, image) = (&mut self.data, self.image);
-        Resolver { f: &mut f, data, image, section, code: &code, items: &mut items }
-            .run(descriptor.is_some());
+        Resolver { f: &mut f, data, image, section, code: &code, items: &mut items }.run(is_kernel);
         // A shader of PAL may end with a jump to the next in its chain.
-        let may_start = has(&items, op::S_ENDPGM) || target.os() == Os::AmdPal;
-        let returns = has(&items, op::S_SETPC_B64_return)
-            || target.os() != Os::AmdPal
-                && items
-                    .iter()
-                    .any(|it| it.new.opcode.has(Trait::CALL) && it.new.opcode.has(Trait::RETURN));
-        f.info.is_entry = descriptor.is_some() || may_start && !returns;
+        let returns = items.iter().any(|item| match item.new.opcode {
+            op::S_SETPC_B64_return => true,
+            opcode => {
+                opcode.has(Trait::CALL)
+                    && opcode.has(Trait::RETURN)
+                    && (waits_first || target.os() != Os::AmdPal)
+            }
+        });
+        f.info.is_entry = descriptor.is_some() || !returns && (ends_program || !waits_first);
         f.lifted = Some(Lifted::default());
         let arriving = descriptor.map(|descriptor| descriptor.apply(&mut f));
 
@@ -223,9 +226,10 @@ impl<'a> Lifter<'a> {
             ));
         }
         finish_header(&mut f, returns);
-        if descriptor.is_none() && f.info.is_entry {
+        if descriptor.is_none() && f.info.is_entry && ends_program {
             self.assume_arguments(&mut f);
         }
+        f.info.arguments.get_or_insert_default();
         self.declare(&mut f, extent.symbol, &switches);
         Some(f)
     }

@@ -53,7 +53,7 @@ impl Resolver<'_, '_> {
             known.retain(|it| !new.operands.iter().any(|def| def.is_def() && def.overlaps(it.0)));
             match (opcode, held) {
                 (op::S_MOV_B64, Some(held)) => known.extend(result.zip(Some(held))),
-                (op::S_LOAD_DWORDX2_IMM, Some(Held::Entry(symbol))) => {
+                (op::S_LOAD_DWORDX2_IMM | op::S_LOAD_DWORDX2_SGPR, Some(Held::Entry(symbol))) => {
                     known.extend(result.zip(Some(Held::Symbol(symbol))));
                 }
                 (op::S_SETPC_B64 | op::S_SWAPPC_B64, _) => {

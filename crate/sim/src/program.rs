@@ -87,6 +87,8 @@ pub(crate) struct Frame {
     pub alignment: u32,
     /// Whether it reaches past its own frame, as for a call's arguments.
     pub unbounded: bool,
+    /// Whether it is that of machine code, which names no objects.
+    pub is_lifted: bool,
 }
 
 pub(crate) struct Op {

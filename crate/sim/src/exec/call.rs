@@ -112,7 +112,11 @@ impl Wave {
             self.callers.push(Activation { saved, ..self.running.clone() });
         }
         let pointer = self.registers.get(Place::STACK_POINTER, 0);
-        let base = Sink::Address.demand(pointer, None)? as u32 / program.stack_scale;
+        let base = match Sink::Address.demand(pointer, None) {
+            // Such a callee shows by itself whether it needs the pointer.
+            Err(_) if callee.frame.is_lifted => 0,
+            pointer => pointer? as u32 / program.stack_scale,
+        };
         self.running = Activation::enter(program, index, &mut self.registers, base);
         Ok(Next::Continue)
     }

@@ -172,6 +172,7 @@ impl Places {
             inst.opcode == op::ADJCALLSTACKUP
                 || !inst.has(Trait::META) && inst.operands.iter().any(|operand| operand.is_frame())
         });
+        frame.is_lifted = function.lifted.is_some();
         frame.unbounded = insts().any(|inst| inst.has(Trait::CALL))
             || function.lifted.is_some_and(|it| !it.has_descriptor || it.has_dynamic_stack);
         for index in objects.objects() {

@@ -187,6 +187,17 @@ fn a_wait_is_followed_through_a_long_branch() {
 }
 
 #[test]
+fn only_code_that_may_return_has_a_caller() {
+    assert_eq!(faults("s_mov_b32 s3, exec_lo\ns_mov_b32 exec_lo, s3", "gfx1200"), []);
+    let fault = only_fault(&format!("{USE}\ns_setpc_b64 s[30:31]"), "gfx900");
+    assert!(fault.message.contains("a load of the caller"), "{}", fault.message);
+    assert_eq!(
+        only_fault(&format!("{USE}\ns_setpc_b64 s[4:5]\ns_endpgm"), "gfx900").code,
+        "undecided"
+    );
+}
+
+#[test]
 fn a_callee_needs_no_symbol() {
     let text = "s_getpc_b64 s[4:5]\ns_add_u32 s4, s4, 16\ns_addc_u32 s5, s5, 0\n\
                 s_swappc_b64 s[30:31], s[4:5]\ns_endpgm\ns_waitcnt 0\nv_mov_b32 v2, 7\n\
