@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
+import assembler
 import checking
 import growth
 from cost import PIPELINE, TARGET, Cost, cost_of
@@ -78,6 +79,7 @@ PARTS: dict[str, Callable[[argparse.Namespace, Path], object]] = {
     "growth": lambda args, folder: growth.report(args.bin, args.runs, folder),
     "audit": lambda args, folder: checking.audit(args.bin, args.runs, folder),
     "blame": lambda args, folder: checking.blame(args.bin, args.runs, folder),
+    "mc": lambda args, folder: assembler.report(args.bin, args.runs, folder),
     "wasm": wasm,
     "page": lambda *_: subprocess.run(["node", HERE / "page.mjs"], check=True),
 }

@@ -68,6 +68,13 @@ S_ENDPGM 0";
 }
 
 #[wasm_bindgen_test]
+fn bytes_are_disassembled() {
+    let (options, what) = (given(json!({"mcpu": "gfx900"})), given(json!({"disassemble": true})));
+    let translation = got(api::mc("[0x00,0x00,0x81,0xbf]", Some(options), Some(what)).unwrap());
+    assert_eq!(translation["text"], "\ts_endpgm\n");
+}
+
+#[wasm_bindgen_test]
 fn the_limits_hold() {
     let code = |text: &str| got(api::run(text, None).unwrap())["problems"][0]["code"].clone();
     assert_eq!(code(&" ".repeat(33 << 20)), "limit");

@@ -175,6 +175,29 @@ fn what_is_not_understood_is_refused_by_name() {
 }
 
 #[test]
+fn inline_assembly_is_assembled_with_what_is_around_it() {
+    let with =
+        |ir: &str, code: &str| emit("gfx900", &format!("{HSA}{ir}\n{KERNEL}"), &mir("k", "", code));
+    let alone = with("", "INLINEASM &\"s_mov_b32 $0, $1\", 1, 10, def $sgpr4, 13, 7").unwrap();
+    assert_eq!(words(&section(&alone, ".text")), [0xbe840087, 0xbf810000]);
+
+    let code = "INLINEASM &\"again: s_nop pause\", 1\nS_NOP 1\n\
+                INLINEASM &\"s_cbranch_scc0 again\\0As_mov_b32 s0, v@abs32@lo\", 1";
+    let shared = with("module asm \"pause = 5\"", code).unwrap();
+    let expected = [0xbf800005, 0xbf800001, 0xbf84fffd, 0xbe8000ff, 0, 0xbf810000];
+    assert_eq!(words(&section(&shared, ".text")), expected);
+    assert_eq!(symbol(&shared, "k"), (".text".into(), 0, 24));
+    assert_eq!(relocations(&file(&shared))[0], (16, 1, "v", 0));
+    assert_eq!(
+        section(&shared, ".note"),
+        section(&with("", "INLINEASM &\"\", 1").unwrap(), ".note")
+    );
+
+    let error = with("", "INLINEASM &\"s_branch nowhere\", 1").unwrap_err();
+    assert!(error.starts_with("inline-asm: `s_branch nowhere` does not assemble"), "{error}");
+}
+
+#[test]
 fn constructors_are_listed_by_priority() {
     let elf = with_variables(
         "@llvm.global_ctors = appending addrspace(1) global [2 x { i32, ptr, ptr }] [

@@ -1,13 +1,15 @@
 //! A list of bytes, as `llvm-mc -disassemble` reads it, to assembly.
 
 use super::assembled::{Assembled, Options, Problem};
+use super::tables::decoder_for;
 use crate::decode::Decoder;
 use crate::encoder::Encoder;
 use std::ops::Range;
+use std::rc::Rc;
 
 struct Disassembly {
     encoder: Encoder,
-    decoder: Decoder,
+    decoder: Rc<Decoder>,
     shows_encoding: bool,
     /// Those that are not decoded yet, and where each is written.
     bytes: Vec<u8>,
@@ -31,7 +33,7 @@ pub fn disassemble_list(
     let (bytes, spans, text, problems) = Default::default();
     let mut all = Disassembly {
         encoder,
-        decoder: Decoder::new(encoder),
+        decoder: decoder_for(encoder),
         shows_encoding,
         bytes,
         spans,

@@ -19,6 +19,7 @@ mod sections;
 mod state;
 mod statements;
 mod symbols;
+mod tables;
 mod walk;
 mod yaml;
 

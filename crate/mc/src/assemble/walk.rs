@@ -3,12 +3,12 @@
 use super::macros::{self, Macro};
 use super::state::{Outcome, State, expect_end, string};
 use super::statements::{Statement, Statements};
+use super::tables::reader_for;
 use super::{data, declarations, instruction, kernel, notes, sections};
 use crate::encoder::Encoder;
 use crate::lexer::{SyntaxError, Token, Tokens};
 use crate::read::Reader;
 use rustc_hash::FxHashMap;
-use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 use wavemir_isa::Os;
@@ -36,15 +36,6 @@ pub(super) struct Walk<'a> {
     macro_uses: usize,
     expansion_room: usize,
     nesting: usize,
-}
-
-/// The last one is kept, since inline assembly comes as many short texts.
-fn reader_for(encoder: Encoder) -> Rc<Reader> {
-    thread_local!(static LAST: RefCell<Option<(Encoder, Rc<Reader>)>> = const { RefCell::new(None) });
-    LAST.with_borrow_mut(|last| {
-        last.take_if(|last| last.0.target != encoder.target);
-        last.get_or_insert_with(|| (encoder, Rc::new(Reader::new(encoder)))).1.clone()
-    })
 }
 
 impl<'a> Walk<'a> {

@@ -1,3 +1,6 @@
+mod files;
 mod instructions;
+mod listings;
+mod robustness;
 mod round_trip;
 mod samples;

@@ -15,6 +15,7 @@ mod input;
 mod library;
 mod lifting;
 mod manual;
+mod mc;
 mod miscompiles;
 mod pipeline;
 mod programs;

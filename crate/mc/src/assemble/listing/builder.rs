@@ -6,6 +6,7 @@
 use super::hex::Hex;
 use super::lines::{Line, is_undecoded};
 use crate::assemble::assembled::{Placed, Problem};
+use crate::assemble::tables::{decoder_for, reader_for};
 use crate::bits::{Bytes, NOP};
 use crate::decode::Decoder;
 use crate::elf::*;
@@ -18,6 +19,7 @@ use crate::term::Term;
 use object::elf::{SHN_UNDEF, STB_GLOBAL, STB_LOCAL};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
+use std::rc::Rc;
 use wavemir_isa::OperandType;
 
 /// Addresses that lie further apart are of separate sections.
@@ -35,8 +37,8 @@ enum Branch {
 
 pub(super) struct Builder {
     encoder: Encoder,
-    reader: Reader,
-    decoder: Decoder,
+    reader: Rc<Reader>,
+    decoder: Rc<Decoder>,
     pub image: Image,
     pub placed: Vec<Placed>,
     pub problems: Vec<Problem>,
@@ -59,8 +61,8 @@ impl Builder {
     pub fn new(encoder: Encoder, image: Image) -> Self {
         Self {
             encoder,
-            reader: Reader::new(encoder),
-            decoder: Decoder::new(encoder),
+            reader: reader_for(encoder),
+            decoder: decoder_for(encoder),
             image,
             placed: Vec::new(),
             problems: Vec::new(),
