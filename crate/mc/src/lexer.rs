@@ -150,6 +150,10 @@ fn lex(text: &str) -> (Token<'_>, usize) {
             (Token::Name(&text[..length]), length)
         }
         [b'"', ..] => quoted(text),
+        [b'\'', b'\\', letter @ ..0x80, b'\'', ..] => {
+            let control = b"btnfr".iter().position(|it| it == letter).map(|nth| [8, 9, 10, 12, 13][nth]);
+            (Token::Integer(control.unwrap_or((*letter).into())), 4)
+        }
         [b'\'', letter @ ..0x80, b'\'', ..] => (Token::Integer((*letter).into()), 3),
         [b'<', b'<' | b'=' | b'>', ..]
         | [b'>', b'>' | b'=', ..]

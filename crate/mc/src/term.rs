@@ -238,7 +238,7 @@ impl Parser<'_, '_> {
 impl Display for Term {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let part = |out: &mut Formatter<'_>, term: &Self| match term {
-            Self::Number(_) | Self::Symbol(..) => write!(out, "{term}"),
+            Self::Number(_) | Self::Symbol(..) | Self::Call(..) => write!(out, "{term}"),
             _ => write!(out, "({term})"),
         };
         match self {

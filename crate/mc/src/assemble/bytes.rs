@@ -1,6 +1,7 @@
 //! A list of bytes, as `llvm-mc -disassemble` reads it, to assembly.
 
 use super::assembled::{Assembled, Options, Problem};
+use super::choice::opening_comments;
 use super::tables::decoder_for;
 use crate::decode::Decoder;
 use crate::encoder::Encoder;
@@ -26,7 +27,7 @@ pub fn disassemble_list(
     is_hex: bool,
     shows_encoding: bool,
 ) -> (String, Vec<Problem>) {
-    let target = options.completed_by(list).target();
+    let target = options.completed_by(opening_comments(list)).target();
     let Some(encoder) = Encoder::new(&target) else {
         return (String::new(), Assembled::unknown_gpu(target).problems);
     };
@@ -42,6 +43,12 @@ pub fn disassemble_list(
     };
     let (mut at, mut opening) = (list.len() - list.trim_start_matches('\u{feff}').len(), None);
     while let Some(&first) = list.as_bytes().get(at) {
+        if let Some(byte) = usual_byte(&list.as_bytes()[at..]).filter(|_| !is_hex) {
+            all.bytes.push(byte);
+            all.spans.push(at..at + 4);
+            at += 4 + usize::from(list.as_bytes()[at + 4] == b',');
+            continue;
+        }
         let rest = &list[at..];
         let to_end_of_line = || rest.find('\n').unwrap_or(rest.len());
         at += match first {
@@ -91,6 +98,13 @@ pub fn disassemble_list(
 
 fn is_separator(byte: u8) -> bool {
     byte.is_ascii_whitespace() || byte == b','
+}
+
+/// Such as `0xbf`, which is nearly all that a list holds.
+fn usual_byte(text: &[u8]) -> Option<u8> {
+    let [b'0', b'x', high, low, b',' | b']' | b' ' | b'\n', ..] = *text else { return None };
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    Some((digit(high)? << 4 | digit(low)?) as u8)
 }
 
 fn byte(word: &str, is_hex: bool) -> Option<u8> {

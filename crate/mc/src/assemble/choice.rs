@@ -46,7 +46,7 @@ fn flag_in<'a>(head: &'a str, flag: &str) -> Option<&'a str> {
     head.split_whitespace().find_map(|word| word.trim_start_matches('-').strip_prefix(flag))
 }
 
-fn opening_comments(text: &str) -> &str {
+pub(super) fn opening_comments(text: &str) -> &str {
     let is_comment =
         |line: &&str| line.trim_start().chars().next().is_none_or(|it| ";#/".contains(it));
     &text[..text.split_inclusive('\n').take_while(is_comment).map(str::len).sum()]

@@ -77,7 +77,8 @@ impl<'a> Iterator for Statements<'a> {
                 [b';', ..] | [b'/', b'/', ..] => 0,
                 [b'#', ..] if code.is_none() => 0,
                 [b'"', ..] => string_length(&bytes[at..]),
-                [b'\'', _, b'\'', ..] => 3,
+                [b'\'', b'\\', b' '..0x80, b'\'', ..] => 4,
+                [b'\'', b' '..0x80, b'\'', ..] => 3,
                 _ => 1 + bytes[at + 1..].iter().take_while(|&&byte| is_plain(byte)).count(),
             };
             if length == 0 {

@@ -72,7 +72,9 @@ fn groups(line: &str, start: usize, may_have_letters: bool, habits: Habits) -> (
     let mut hex = Hex { end: start, ..Hex::default() };
     loop {
         let rest = &line[hex.end..];
-        if may_have_letters && rest.starts_with("  ") && rest.trim().len() <= hex.bytes.len() {
+        // Two blanks come before the characters, but `llvm-readelf` has only one after a full line.
+        let is_apart = rest.starts_with("  ") || hex.bytes.len() == 16 && rest.len() == 17;
+        if may_have_letters && is_apart && rest.trim().len() <= hex.bytes.len() {
             hex.end = line.len();
             return (hex, Some(rest.trim()));
         }

@@ -72,16 +72,17 @@ impl Lines {
         self.is_in_gdb |= line.starts_with("Dump of assembler code");
         if let Some(name) = between("Disassembly of section ") {
             return Line::Section(name);
-        } else if let Some(name) = between("Contents of section ") {
+        } else if let Some(name) = between("Contents of section ").or(between("Hex dump of section ")) {
             self.habits = Habits { has_words: false, is_in_order: true, has_bare_addresses: true };
             self.has_dump_begun = true;
-            return Line::Section(name);
+            return Line::Section(name.trim_matches('\''));
         } else if let Some(name) = between("Dump of assembler code for function ") {
             return Line::Label { address: None, name };
         }
         let begins = |starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
         match line {
             "..." => Line::Ellipsis,
+            "SYMBOL TABLE:" | "Sections:" | "Program Header:" => Line::Section(""),
             _ if line.is_empty() || begins(&[";", "#", "//", "(gdb)", "(rocgdb)", "$ "]) => {
                 Line::Idle
             }
@@ -172,7 +173,7 @@ impl Lines {
         let hex = hex::read(line, start, is_section, &mut self.habits);
         // `od` counts in octal and `hexdump` does not, so only the first address is taken.
         let is_octal = first.len() == 7 && second.len() != 4;
-        let address = u64::from_str_radix(first, if is_octal { 8 } else { 16 }).ok();
+        let address = if is_octal { u64::from_str_radix(first, 8).ok() } else { hex::number(first) };
         let address = address.filter(|_| start > 0 && (is_first || is_section));
         match (hex.end == line.len(), hex.bytes.is_empty()) {
             (false, _) => None,
