@@ -135,7 +135,9 @@ impl Encoding {
         let name = self.opcode.name();
         let kept = &name[spelling.byte()..name.len() - spelling.byte()];
         out.push_str(spelling.string());
-        out.extend(kept.chars().map(|letter| letter.to_ascii_lowercase()));
+        let start = out.len();
+        out.push_str(kept);
+        out[start..].make_ascii_lowercase();
         out.push_str(spelling.string());
     }
 

@@ -106,9 +106,13 @@ impl PhysReg {
     /// The register of `dwords` dwords from number `first`, if such a tuple exists.
     pub fn tuple(file: RegFile, first: u32, dwords: u32) -> Option<Self> {
         let fits = first.checked_add(dwords)? <= file.size();
-        fits.then(|| {
-            Self::from_units(file.units().start + 2 * first as usize, 2 * dwords as usize)
-        })?
+        match (file, dwords) {
+            _ if !fits => None,
+            // The commonest need no search.
+            (RegFile::Vgpr, 1) => Some(Self::vgpr(first)),
+            (RegFile::Sgpr, 1) => Some(Self::sgpr(first)),
+            _ => Self::from_units(file.units().start + 2 * first as usize, 2 * dwords as usize),
+        }
     }
 
     pub const fn sgpr(number: u32) -> Self {

@@ -26,9 +26,15 @@ pub fn deposit(bytes: &mut [u8], at: u32, length: u32, value: u64) {
 
 /// The `length` bits from bit `at`, which are 32 at most.
 pub(crate) fn extract(bytes: &[u8], at: u32, length: u32) -> u64 {
-    let covering = &bytes[at as usize / 8..(at + length).div_ceil(8) as usize];
-    let word = covering.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-    word >> (at % 8) & low_bits(length)
+    head(&bytes[at as usize / 8..]) >> (at % 8) & low_bits(length)
+}
+
+/// The first 64 bits, or as many as there are.
+pub(crate) fn head(bytes: &[u8]) -> u64 {
+    match bytes.first_chunk() {
+        Some(word) => u64::from_le_bytes(*word),
+        None => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
 }
 
 /// The instruction with 0 in the field of each operand.

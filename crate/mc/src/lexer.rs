@@ -151,7 +151,8 @@ fn lex(text: &str) -> (Token<'_>, usize) {
         }
         [b'"', ..] => quoted(text),
         [b'\'', b'\\', letter @ ..0x80, b'\'', ..] => {
-            let control = b"btnfr".iter().position(|it| it == letter).map(|nth| [8, 9, 10, 12, 13][nth]);
+            let control =
+                b"btnfr".iter().position(|it| it == letter).map(|nth| [8, 9, 10, 12, 13][nth]);
             (Token::Integer(control.unwrap_or((*letter).into())), 4)
         }
         [b'\'', letter @ ..0x80, b'\'', ..] => (Token::Integer((*letter).into()), 3),

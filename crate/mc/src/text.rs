@@ -197,14 +197,30 @@ pub fn write_register(out: &mut String, reg: PhysReg) -> Result {
         RegFile::Special => return write_special_register(out, reg),
     };
     let first = reg.number();
+    out.push_str(file);
+    if reg.units().len() > 2 {
+        out.push('[');
+        push_decimal(out, first);
+        out.push(':');
+        push_decimal(out, first + reg.dwords() - 1);
+        return out.write_char(']');
+    }
+    push_decimal(out, first);
     match reg.units().len() {
         1 if reg.units().start == reg.file().units().start + 2 * first as usize => {
-            write!(out, "{file}{first}.l")
+            out.write_str(".l")
         }
-        1 => write!(out, "{file}{first}.h"),
-        2 => write!(out, "{file}{first}"),
-        _ => write!(out, "{file}[{first}:{}]", first + reg.dwords() - 1),
+        1 => out.write_str(".h"),
+        _ => Ok(()),
     }
+}
+
+/// `write!` would take a quarter of the time of printing.
+fn push_decimal(out: &mut String, number: u32) {
+    if number >= 10 {
+        push_decimal(out, number / 10);
+    }
+    out.push(char::from(b'0' + (number % 10) as u8));
 }
 
 fn write_special_register(out: &mut String, reg: PhysReg) -> Result {

@@ -2,7 +2,7 @@
 
 mod operands;
 
-use crate::bits::{deposit, low_bits};
+use crate::bits::{deposit, head, low_bits};
 use crate::encoder::Encoder;
 use crate::inst::Inst;
 use rustc_hash::FxHashMap;
@@ -84,10 +84,6 @@ impl Decoder {
     }
 }
 
-fn head(bytes: &[u8]) -> u64 {
-    bytes.iter().take(8).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
-}
-
 impl Pattern {
     fn of(encoding: Encoding) -> Self {
         let (mut bits, mut free) = ([0; LONGEST], [0; LONGEST]);
@@ -116,9 +112,10 @@ impl Pattern {
     }
 
     fn matches(&self, bytes: &[u8], mask: &[u8]) -> bool {
-        let fixed = mask.iter().zip(&self.bits);
-        bytes.len() >= self.encoding.fixed.len()
-            && bytes.iter().zip(fixed).all(|(byte, (mask, bits))| (byte ^ bits) & mask == 0)
+        let size = self.encoding.fixed.len();
+        let agrees =
+            |at: usize| (head(&bytes[at..]) ^ head(&self.bits[at..])) & head(&mask[at..]) == 0;
+        bytes.len() >= size && (0..size).step_by(8).all(agrees)
     }
 }
 

@@ -33,7 +33,8 @@ struct Fields<'a> {
 
 pub(super) fn decode(encoder: &Encoder, encoding: Encoding, bytes: &[u8]) -> Option<(Inst, usize)> {
     let (opcode, size) = (encoding.opcode, encoding.fixed.len());
-    let mut codes = codes(&encoding, bytes);
+    let codes = &mut [Code::default(); MOST_OPERANDS][..opcode.operand_count()];
+    read_codes(&encoding, bytes, codes);
     // Of a dual instruction's results one is even and one is odd, so the second leaves out its lowest bit.
     if let Some((x, y)) = opcode.index_of(OpName::VdstX).zip(opcode.index_of(OpName::VdstY)) {
         codes[y].value |= !codes[x].value & 1;
@@ -56,7 +57,7 @@ pub(super) fn decode(encoder: &Encoder, encoding: Encoding, bytes: &[u8]) -> Opt
         fields.after = &bytes[run.at as usize / 8..];
     }
     let mut operands = Vec::with_capacity(opcode.operand_count());
-    for (info, code) in opcode.operands().zip(codes) {
+    for (info, &code) in opcode.operands().zip(&*codes) {
         operands.push(fields.operand(info, code)?);
     }
     let mut inst = Inst { opcode, encoding, operands: operands.into() };
@@ -86,8 +87,7 @@ fn agree_on_halves(inst: &mut Inst) {
     }
 }
 
-fn codes(encoding: &Encoding, bytes: &[u8]) -> [Code; MOST_OPERANDS] {
-    let mut codes = [Code::default(); MOST_OPERANDS];
+fn read_codes(encoding: &Encoding, bytes: &[u8], codes: &mut [Code]) {
     for run in encoding.runs() {
         let (code, ones) = (&mut codes[run.operand], low_bits(run.length));
         let bits = extract(bytes, run.at, run.length) ^ if run.inverted { ones } else { 0 };
@@ -95,7 +95,6 @@ fn codes(encoding: &Encoding, bytes: &[u8]) -> [Code; MOST_OPERANDS] {
         code.held |= ones << run.from;
         code.shares_half_bit |= 1 << run.from == HIGH_HALF && run.at == 7;
     }
-    codes
 }
 
 impl Fields<'_> {

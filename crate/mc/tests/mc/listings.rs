@@ -81,7 +81,11 @@ fn every_form_gives_the_same_code_at_its_address() {
             0x1600,
             "00ff0080 00000000",
         ),
-        ("Hex dump of section '.text':\n0x00001600 030084bf 00ff0080 00000000 010080bf ................\n0x00001610 000081bf    ....", 0x1600, "00ff0080 00000000"),
+        (
+            "Hex dump of section '.text':\n0x00001600 030084bf 00ff0080 00000000 010080bf ................\n0x00001610 000081bf    ....",
+            0x1600,
+            "00ff0080 00000000",
+        ),
     ] {
         let assembled = read(text);
         assert_eq!((problems(text, &assembled), code(&assembled)), (vec![], CODE.into()), "{text}");

@@ -72,7 +72,9 @@ impl Lines {
         self.is_in_gdb |= line.starts_with("Dump of assembler code");
         if let Some(name) = between("Disassembly of section ") {
             return Line::Section(name);
-        } else if let Some(name) = between("Contents of section ").or(between("Hex dump of section ")) {
+        } else if let Some(name) =
+            between("Contents of section ").or(between("Hex dump of section "))
+        {
             self.habits = Habits { has_words: false, is_in_order: true, has_bare_addresses: true };
             self.has_dump_begun = true;
             return Line::Section(name.trim_matches('\''));
@@ -173,7 +175,8 @@ impl Lines {
         let hex = hex::read(line, start, is_section, &mut self.habits);
         // `od` counts in octal and `hexdump` does not, so only the first address is taken.
         let is_octal = first.len() == 7 && second.len() != 4;
-        let address = if is_octal { u64::from_str_radix(first, 8).ok() } else { hex::number(first) };
+        let address =
+            if is_octal { u64::from_str_radix(first, 8).ok() } else { hex::number(first) };
         let address = address.filter(|_| start > 0 && (is_first || is_section));
         match (hex.end == line.len(), hex.bytes.is_empty()) {
             (false, _) => None,
