@@ -3,6 +3,9 @@
 use super::state::Outcome;
 use crate::lexer::{SyntaxError, Token, Tokens};
 
+/// Each backslash of a body is held against each.
+const MAX_PARAMETERS: usize = 256;
+
 pub(super) struct Macro {
     parameters: Vec<Parameter>,
     body: String,
@@ -43,6 +46,9 @@ impl Macro {
         let mut parameters = Vec::new();
         tokens.eat(",");
         while !tokens.is_at_end() {
+            if parameters.len() == MAX_PARAMETERS {
+                return Err(tokens.error(format!("a macro may have {MAX_PARAMETERS} parameters")));
+            }
             let name = tokens.name("the name of a parameter")?.into();
             let qualifier = if tokens.eat(":") { tokens.name("`req` or `vararg`")? } else { "" };
             let default = if tokens.eat("=") { argument(tokens).into() } else { String::new() };

@@ -189,7 +189,7 @@ impl State {
         if filled.section.kind == SHT_NOBITS {
             if bytes.iter().any(|&byte| byte != 0) {
                 return refuse(format!("`{}` can hold only zeros", filled.section.name));
-            } else if size > MAX_ZEROS - filled.size {
+            } else if size > MAX_ZEROS.saturating_sub(filled.size) {
                 return refuse("a section of zeros may hold 1 TiB".into());
             }
         } else if size > MAX_BYTES - self.stored_bytes {

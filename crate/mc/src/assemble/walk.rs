@@ -311,7 +311,6 @@ impl<'a> Walk<'a> {
     fn expand(&mut self, body: &str, values: &[(&str, &str)], span: Range<usize>) -> Outcome {
         let count = self.macro_uses.saturating_sub(1);
         let text = macros::substitute(body, values, count, self.expansion_room);
-        // Each backslash is held against each parameter.
         self.spend(text.as_ref().map_or(usize::MAX, |_| body.len() + values.len()), &span)?;
         let text = text.unwrap_or_default();
         let (outer, open) = (
@@ -355,6 +354,12 @@ fn is_dropped(name: &str) -> bool {
     name.starts_with(".cfi_")
         || matches!(
             name,
-            ".file" | ".loc" | ".addrsig" | ".addrsig_sym" | ".no_dead_strip" | ".extern"
+            ".file"
+                | ".loc"
+                | ".cg_profile"
+                | ".addrsig"
+                | ".addrsig_sym"
+                | ".no_dead_strip"
+                | ".extern"
         )
 }

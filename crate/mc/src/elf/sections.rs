@@ -43,13 +43,15 @@ impl Section {
         (SHF_GROUP, 'G'),
         (SHF_GNU_RETAIN, 'R'),
     ];
-    pub(crate) const KIND_NAMES: [(u32, &str); 6] = [
+    pub(crate) const KIND_NAMES: [(u32, &str); 8] = [
         (SHT_PROGBITS, "progbits"),
         (SHT_NOBITS, "nobits"),
         (SHT_NOTE, "note"),
         (SHT_INIT_ARRAY, "init_array"),
         (SHT_FINI_ARRAY, "fini_array"),
         (SHT_PREINIT_ARRAY, "preinit_array"),
+        (0x6fff_4c01, "llvm_linker_options"),
+        (SHT_LLVM_DEPENDENT_LIBRARIES, "llvm_dependent_libraries"),
     ];
 
     pub fn new(name: &str, kind: u32, flags: u32) -> Self {
