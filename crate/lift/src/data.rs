@@ -1,11 +1,14 @@
 //! Names for the places that code refers to, and the IR variables that hold their bytes.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use object::elf::{SHF_WRITE, SHN_COMMON, STB_LOCAL};
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavemir_mc::elf::{Image, Location, R_AMDGPU_ABS64, SHN_AMDGPU_LDS, Symbol, Target};
-use wavemir_mc::{CounterSum, Decoded};
+use wavemir_mc::elf::{
+    Image, Location, R_AMDGPU_ABS64, R_AMDGPU_REL64, SHN_AMDGPU_LDS, Symbol, Target,
+};
+use wavemir_mc::{CounterSum, Decoded, descriptor};
 
 /// A name and a distance from it.
 pub(crate) type Near = (String, i64);
@@ -115,7 +118,7 @@ impl<'a> Data<'a> {
     /// Declares all that was named, and all that those variables point to.
     pub fn write_ir(&mut self, out: &mut String) {
         while let Some((section, nth)) = self.wanted.pop() {
-            self.write_variable(out, section, nth);
+            self.write_named(out, section, nth);
         }
         for name in &self.externals {
             let (global, symbol) = (ir_name(name), self.symbol(name));
@@ -132,50 +135,81 @@ impl<'a> Data<'a> {
         }
     }
 
-    fn write_variable(&mut self, out: &mut String, section: usize, nth: usize) {
+    /// Constants are aliases into their whole section, since a linked object does not say which
+    /// of them an address just outside one belongs to.
+    fn write_named(&mut self, out: &mut String, section: usize, nth: usize) {
         let (filled, starts) = (&self.image.sections[section], &self.variables[section]);
-        let (start, symbol) = starts[nth];
-        let next = starts.get(nth + 1).map_or(filled.size, |next| next.0.min(filled.size));
-        let size = symbol.map(|it| it.size).filter(|&size| size > 0).unwrap_or(u64::MAX);
-        let (start, end) = (start.min(next), next.min(start.saturating_add(size)));
-        let (mut types, mut values, mut done) = (Vec::new(), Vec::new(), start);
+        let (start, symbol) = (starts[nth].0.min(filled.size), starts[nth].1);
+        let end = starts.get(nth + 1).map_or(filled.size, |next| next.0.min(filled.size));
+        let linkage =
+            if symbol.is_none_or(|it| it.binding == STB_LOCAL) { "internal " } else { "" };
+        let name = ir_name(&self.variable_name(section, nth));
+        if filled.section.flags & SHF_WRITE != 0 {
+            return self.write_variable(out, &name, linkage, section, start..end);
+        }
+        let whole = ir_name(&format!("data {section}"));
+        let pointer = "ptr addrspace(1)";
+        let _ = writeln!(
+            out,
+            "{name} = {linkage}alias i8, getelementptr (i8, {pointer} {whole}, i64 {start})"
+        );
+        if self.seen.insert(whole.clone()) {
+            self.write_variable(out, &whole, "internal ", section, 0..filled.size);
+        }
+    }
+
+    fn write_variable(
+        &mut self,
+        out: &mut String,
+        name: &str,
+        linkage: &str,
+        section: usize,
+        range: Range<u64>,
+    ) {
+        let filled = &self.image.sections[section];
         let bytes = |from: u64, to: u64| {
             let stored = filled.bytes.get(from as usize..to as usize);
             let value = stored.map_or("zeroinitializer".into(), |it| format!("c{}", ir_string(it)));
             (format!("[{} x i8]", to - from), value)
         };
-        let mut add = |(ty, value): (String, String)| {
-            values.push(format!("{ty} {value}"));
-            types.push(ty);
-        };
-        let mut is_known = true;
-        for one in filled.relocations_in(start..end) {
-            is_known &=
-                one.kind == R_AMDGPU_ABS64 && (done..=end.saturating_sub(8)).contains(&one.address);
-            if is_known {
-                let (name, distance) = self.name_of(&one.target);
-                let (name, offset) = (ir_name(&name), distance.wrapping_add(one.addend));
-                add(bytes(done, one.address));
-                add(("ptr".into(), format!("getelementptr (i8, ptr {name}, i64 {offset})")));
-                done = one.address + 8;
+        let kind = if filled.section.flags & SHF_WRITE == 0 { "constant" } else { "global" };
+        let (mut members, mut done) = (Vec::new(), range.start);
+        for one in filled.relocations_in(range.clone()) {
+            // Only the hardware follows a descriptor to its kernel.
+            if one.kind == R_AMDGPU_REL64
+                && one.address % descriptor::SIZE as u64 == descriptor::ENTRY_OFFSET
+            {
+                continue;
+            } else if one.kind != R_AMDGPU_ABS64
+                || one.address < done
+                || one.address + 8 > range.end
+            {
+                // Only the linker knows these bytes.
+                let size = range.end - range.start;
+                let _ = writeln!(out, "{name} = external addrspace(1) {kind} [{size} x i8]");
+                return;
             }
+            let (target, distance) = self.name_of(&one.target);
+            let is_function = self.called.contains(&target)
+                || self.place_of(&one.target).is_some_and(|it| self.functions.contains_key(&it));
+            let pointer = if is_function { "ptr" } else { "ptr addrspace(1)" };
+            let (target, offset) = (ir_name(&target), distance.wrapping_add(one.addend));
+            members.push(bytes(done, one.address));
+            members.push((
+                pointer.into(),
+                format!("getelementptr (i8, {pointer} {target}, i64 {offset})"),
+            ));
+            done = one.address + 8;
         }
-        add(bytes(done.min(end), end));
-        let name = ir_name(&self.variable_name(section, nth));
-        let linkage =
-            if symbol.is_none_or(|it| it.binding == STB_LOCAL) { "internal " } else { "" };
-        let kind =
-            if filled.section.flags & SHF_WRITE == 0 { "(4) constant" } else { "(1) global" };
-        let alignment = 1u64 << (start | filled.alignment.max(1)).trailing_zeros().min(12);
+        members.push(bytes(done, range.end));
+        let types: Vec<_> = members.iter().map(|(ty, _)| ty.as_str()).collect();
+        let values: Vec<_> = members.iter().map(|(ty, value)| format!("{ty} {value}")).collect();
         let (types, values) = (types.join(", "), values.join(", "));
-        let _ = match is_known {
-            true => writeln!(
-                out,
-                "{name} = {linkage}addrspace{kind} <{{ {types} }}> <{{ {values} }}>, align {alignment}"
-            ),
-            // Only the linker knows its bytes.
-            false => writeln!(out, "{name} = external addrspace{kind} [{} x i8]", end - start),
-        };
+        let alignment = 1u64 << (range.start | filled.alignment.max(1)).trailing_zeros().min(12);
+        let _ = writeln!(
+            out,
+            "{name} = {linkage}addrspace(1) {kind} <{{ {types} }}> <{{ {values} }}>, align {alignment}"
+        );
     }
 }
 

@@ -107,6 +107,18 @@ fn calls_and_tables_work_in_relocatable_and_linked_objects() {
 }
 
 #[test]
+fn a_constant_may_be_reached_from_its_neighbour() {
+    let text = listing(&input("calls.hsaco"));
+    let moved = text
+        .replace("squares@rel32@lo+4", "primes@rel32@lo-28")
+        .replace("squares@rel32@hi+12", "primes@rel32@hi-20");
+    let launch = root().join("tests/inputs/calls.json");
+    let flags = ["--launch", launch.to_str().unwrap()];
+    assert_ne!(moved, text);
+    assert_eq!(results(&moved, &flags), results(&text, &flags));
+}
+
+#[test]
 fn an_address_finds_its_line_also_after_an_edit() {
     let text = listing(&input("calls.hsaco"));
     let call = text.lines().find(|line| line.contains("s_swappc_b64")).unwrap();
