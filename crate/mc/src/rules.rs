@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use std::ops::RangeInclusive;
 use wavemir_isa::constant::LITERAL;
 use wavemir_isa::{
-    Generation, Image, Kind, Meaning, OpName, Opcode, Operation, PhysReg, RegFile, Trait, feature,
-    op, reg,
+    Generation, Image, Kind, Meaning, OpName, Opcode, OperandInfo, Operation, PhysReg, RegFile,
+    Trait, feature, op, reg,
 };
 
 const ROW_NEWBCAST: RangeInclusive<i64> = 0x150..=0x15f;
@@ -28,11 +28,10 @@ impl Inst {
 
 impl Encoder {
     /// Whether the operand has a bit for each lane, and so is as wide as the wave.
-    pub(crate) fn is_lane_mask(&self, opcode: Opcode, index: usize) -> bool {
-        let class = self.target.operand_class(opcode, index).filter(|_| opcode.is(Kind::VALU));
+    pub(crate) fn is_lane_mask(&self, opcode: Opcode, info: OperandInfo) -> bool {
+        let class = self.target.class_of(info).filter(|_| opcode.is(Kind::VALU));
         class == Some(self.target.wave_mask_class())
-            || class == Some(self.target.bool_class())
-                && opcode.index_of(OpName::Sdst) == Some(index)
+            || class == Some(self.target.bool_class()) && info.name() == Some(OpName::Sdst)
     }
 
     pub(crate) fn broken_rule(&self, inst: &Inst) -> Option<Misfit> {

@@ -1,52 +1,16 @@
 //! Fills the slots of one form with the written operands.
 
-use super::constants;
 use super::form::{Form, Slot, Variant};
 use super::keywords::{self, DEFAULT_FORMAT};
+use super::mismatch::{Mismatch, Why};
 use super::settings::Setting;
+use super::values::Taker;
 use super::written::{Value, Written};
-use crate::codes::{DPP8, SINGLES, is_high_half, widened};
+use crate::codes::{DPP8, is_high_half};
 use crate::encoder::Encoder;
-use crate::expr::Expr;
 use crate::inst::{Inst, MOST_OPERANDS, Operand};
-use crate::modifiers::{ABS, NEG};
-use crate::symbol::Specifier;
-use crate::term::Term;
-use std::ops::RangeInclusive;
 use wavemir_isa::syntax::{List, Table};
-use wavemir_isa::{
-    Generation, Kind, Number, OpName, OperandType, Operation, PhysReg, RegFile, Trait, ValueType,
-    reg,
-};
-
-/// Why a form does not fit. Words are made only for the closest one.
-pub(super) struct Mismatch<'f> {
-    pub form: &'f Form,
-    /// The place among the written operands. It is past the last if one is missing.
-    pub at: usize,
-    pub why: Why,
-}
-
-pub(super) enum Why {
-    Expected(Slot),
-    LeftOver,
-    /// The operand is of the slot's kind, but cannot be taken.
-    Refused(String),
-    /// Every operand found its slot, and the whole breaks a rule.
-    Broken(String),
-}
-
-impl Mismatch<'_> {
-    /// Of two that got as far, the long encoding says more: it takes all that the short one does.
-    pub fn is_closer_than(&self, other: &Self) -> bool {
-        let progress = |it: &Self| match it.why {
-            Why::Broken(_) => (usize::MAX, true, false),
-            Why::Refused(_) => (it.at, true, false),
-            _ => (it.at, false, it.form.variant == Variant::Long),
-        };
-        progress(self) > progress(other)
-    }
-}
+use wavemir_isa::{Generation, Kind, OpName, Operation, PhysReg, reg};
 
 struct Filling<'m, 'a> {
     encoder: &'m Encoder,
@@ -86,6 +50,15 @@ impl<'m, 'a> Filling<'m, 'a> {
         self.written.get(self.next)
     }
 
+    fn taker(&self, index: usize) -> Taker<'m> {
+        let opcode = self.inst.opcode;
+        Taker {
+            encoder: self.encoder,
+            opcode,
+            info: opcode.operand(index).expect("a slot has an operand"),
+        }
+    }
+
     /// Gives an operand its value from the next written one.
     fn take(&mut self, index: usize, value: Operand) {
         self.inst.operands[index] = value;
@@ -109,14 +82,17 @@ impl<'m, 'a> Filling<'m, 'a> {
             Slot::Mask(reg) => return self.mask(reg).ok_or(expected),
             Slot::Source { index, modifiers, allowed } => {
                 let written = self.peek().ok_or(Why::Expected(slot))?;
-                let value = self.source(written, index, allowed)?.ok_or(expected)?;
+                let value = self.taker(index).source(written, allowed)?.ok_or(expected)?;
                 if let Some(modifiers) = modifiers {
                     self.add_bits(modifiers, written.modifiers);
                 }
                 self.take(index, value);
             }
             Slot::Export(index) => return self.export(index).ok_or(expected),
-            Slot::Number { index, is_optional, packing } => match self.number(index, packing)? {
+            Slot::Number { index, is_optional, packing } => match self
+                .peek()
+                .map_or(Ok(None), |written| self.taker(index).number(written, packing))?
+            {
                 Some(value) => self.take(index, value),
                 None if is_optional => {}
                 None => return Err(expected),
@@ -189,73 +165,13 @@ impl<'m, 'a> Filling<'m, 'a> {
             && (is_short_select || self.encoder.target.generation() >= Generation::Gfx10)
     }
 
-    /// `None` if the operand is not of a kind that the slot takes.
-    fn source(
-        &self,
-        written: &Written,
-        index: usize,
-        allowed: i64,
-    ) -> Result<Option<Operand>, Why> {
-        let (operand_type, folded) = (self.inst.operand_type(index), written.modifiers & !allowed);
-        let ty = operand_type.source_type();
-        Ok(match (&written.value, ty) {
-            (&Value::Register(reg), _) if folded == 0 => {
-                self.in_class(reg, index).map(Operand::Reg)
-            }
-            (Value::Integer(_) | Value::Float(_), Some(ty)) => {
-                let is_float = matches!(
-                    ty,
-                    ValueType::F16 | ValueType::Bf16 | ValueType::F32 | ValueType::F64
-                );
-                let may_fold = is_float
-                    && operand_type.takes_literal()
-                    && !self.inst.opcode.is(Kind::VOP3 | Kind::SALU);
-                if folded & !if may_fold { NEG | ABS } else { 0 } != 0 {
-                    return Ok(None);
-                }
-                let value = constants::source(self.encoder, ty, written, folded);
-                Some(value.map_err(|message| Why::Refused(message.into()))?)
-            }
-            // There a bare word is more likely `clamp` with an operand missing.
-            (Value::Word, _) if allowed != 0 => None,
-            _ if ty.is_some_and(|ty| ty.element_bits() == 32) => symbolic(written).map(expression),
-            _ => None,
-        })
-    }
-
-    /// The register as the operand holds it: `null` has one name for every width.
-    fn in_class(&self, reg: PhysReg, index: usize) -> Option<PhysReg> {
-        let (target, opcode) = (&self.encoder.target, self.inst.opcode);
-        let mut class = target.operand_class(opcode, index)?;
-        if self.encoder.is_lane_mask(opcode, index) {
-            let is_pair = reg.dwords() == 2 && self.encoder.has_both_wave_sizes();
-            class = if is_pair { wavemir_isa::class::SREG_64 } else { target.bool_class() };
-        }
-        if reg.file() == RegFile::Special && SINGLES.contains(&reg) {
-            let is_constant = !matches!(reg, reg::M0 | reg::LDS_DIRECT)
-                && (self.inst.operand_type(index).is_source()
-                    || self.encoder.is_lane_mask(opcode, index));
-            let sized = widened(reg, class.dwords().max(1));
-            return sized
-                .filter(|&reg| class.contains(reg))
-                .or(is_constant.then(|| sized.unwrap_or(reg)));
-        }
-        // MIR widens this operand to a pair, to align it.
-        let is_aligned_single = opcode.is(Kind::GWS) && class.dwords() == 2;
-        let member = match is_aligned_single {
-            true => PhysReg::tuple(reg.file(), reg.number(), 2).filter(|_| reg.bits() == 32)?,
-            false => reg,
-        };
-        class.contains(member).then_some(reg)
-    }
-
     fn export(&mut self, index: usize) -> Option<()> {
         let opcode = self.inst.opcode;
         if self.peek()?.text == "off" {
             self.take(index, Operand::Reg(PhysReg::vgpr(0)));
             return Some(());
         }
-        let reg = self.in_class(self.register()?, index)?;
+        let reg = self.taker(index).in_class(self.register()?)?;
         self.add_bits(opcode.index_of(OpName::En)?, 1 << (index - opcode.index_of(OpName::Src0)?));
         self.take(index, Operand::Reg(reg));
         Some(())
@@ -269,59 +185,6 @@ impl<'m, 'a> Filling<'m, 'a> {
         self.inst.operands.swap(first + 1, first + 2);
         self.inst.operands[first + 2..first + 4].fill(Operand::Reg(PhysReg::vgpr(0)));
         Ok(())
-    }
-
-    fn number(&self, index: usize, packing: &str) -> Result<Option<Operand>, Why> {
-        let Some(written) = self.peek().filter(|written| written.modifiers == 0) else {
-            return Ok(None);
-        };
-        let literal_type = match self.inst.operand_type(index) {
-            OperandType::Literal(16) => Some(ValueType::F16),
-            OperandType::Literal(_) => Some(ValueType::F32),
-            _ => None,
-        };
-        let is_branch = self.inst.operand_type(index) == OperandType::PcRelative;
-        Ok(match (&written.value, literal_type) {
-            (Value::Integer(_) | Value::Float(_), Some(ty)) => {
-                match constants::source(self.encoder, ty, written, 0)
-                    .map_err(|it| Why::Refused(it.into()))?
-                {
-                    Operand::Literal(word) => Some(Operand::Imm(word.into())),
-                    value => Some(value),
-                }
-            }
-            (&Value::Integer(value), _) if !written.is_literal => {
-                let range = self.range_of(index, packing);
-                if !range.contains(&value) {
-                    return Err(Why::Refused(format!(
-                        "expected a number from {} to {}",
-                        range.start(),
-                        range.end()
-                    )));
-                }
-                Some(Operand::Imm(value))
-            }
-            (&Value::Packed(name, value), _) if name == packing => Some(Operand::Imm(value)),
-            (_, Some(ValueType::F32)) => symbolic(written).map(expression),
-            _ if is_branch => {
-                symbolic(written).filter(|term| matches!(term, Term::Symbol(..))).map(expression)
-            }
-            _ => None,
-        })
-    }
-
-    /// Where that is narrower than what the field holds, with or without a sign.
-    fn range_of(&self, index: usize, packing: &str) -> RangeInclusive<i64> {
-        let opcode = self.inst.opcode;
-        let is_unsigned_compare = opcode.has(Trait::COMPARE)
-            && opcode.alu().is_some_and(|alu| matches!(alu.source, Number::Unsigned(_)));
-        match packing {
-            "gpr_idx" => 0..=15,
-            "hwreg" => 0..=0xffff,
-            _ if is_unsigned_compare || opcode.has(Trait::RETURN) => 0..=0xffff,
-            _ if self.inst.operand_type(index) == OperandType::PcRelative => -0x8000..=0xffff,
-            _ => i64::MIN..=i64::MAX,
-        }
     }
 
     /// An error of `None` says that the setting must be written.
@@ -420,18 +283,4 @@ fn attribute(text: &str) -> Option<(i64, i64)> {
     let (number, letter) = text.strip_prefix("attr")?.split_once('.')?;
     let channel = ["x", "y", "z", "w"].iter().position(|&it| it == letter)?;
     Some((number.parse::<u8>().ok()?.into(), channel as i64))
-}
-
-fn symbolic(written: &Written) -> Option<Term> {
-    match &written.value {
-        Value::Term(term) => Some((**term).clone()),
-        Value::Word if !matches!(written.text, "[" | "]" | "::") => {
-            Some(Term::Symbol(written.text.into(), Specifier::None))
-        }
-        _ => None,
-    }
-}
-
-fn expression(term: Term) -> Operand {
-    Expr::Term(term).into()
 }

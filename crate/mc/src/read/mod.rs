@@ -7,10 +7,12 @@ mod constants;
 mod form;
 mod keywords;
 mod matching;
+mod mismatch;
 mod mnemonics;
 mod packed;
 mod registers;
 mod settings;
+mod values;
 mod wording;
 mod written;
 
@@ -18,7 +20,7 @@ use crate::encoder::Encoder;
 use crate::inst::Inst;
 use crate::lexer::{SyntaxError, Tokens};
 use crate::term::Symbols;
-use matching::Mismatch;
+use mismatch::Mismatch;
 use mnemonics::Mnemonics;
 use wavemir_isa::Kind;
 
@@ -48,7 +50,9 @@ impl Reader {
         for form in forms {
             match matching::fit(&self.encoder, form, &operands) {
                 Ok(inst) => return Ok(inst),
-                Err(next) if closest.as_ref().is_none_or(|it| next.is_closer_than(it)) => {
+                Err(next)
+                    if closest.as_ref().is_none_or(|it| next.is_closer_than(it, &operands)) =>
+                {
                     closest = Some(next);
                 }
                 Err(_) => {}

@@ -1,7 +1,7 @@
 //! Says why operands do not fit the form that they came closest to.
 
 use super::form::Slot;
-use super::matching::{Mismatch, Why};
+use super::mismatch::{Mismatch, Why};
 use super::written::{Value, Written};
 use crate::encoder::Encoder;
 use wavemir_isa::{Opcode, OperandType, PhysReg, RegClass, RegFile, reg};
@@ -58,6 +58,17 @@ fn describe(encoder: &Encoder, opcode: Opcode, slot: Slot) -> String {
         }
         Slot::Word(word) => format!("`{word}`"),
         Slot::Mask(_) => encoder.target.by_wave("`vcc_lo`, in wave32", "`vcc`, in wave64").into(),
+        Slot::Source { index, .. }
+            if opcode.operand(index).is_some_and(|info| encoder.is_lane_mask(opcode, info)) =>
+        {
+            encoder
+                .target
+                .by_wave(
+                    "a lane mask of wave32: `vcc_lo` or one SGPR",
+                    "a lane mask of wave64: `vcc` or a pair of SGPRs",
+                )
+                .into()
+        }
         Slot::Source { index, .. } => match encoder.target.operand_class(opcode, index) {
             Some(class) if type_of(index).is_source() => {
                 format!("{}, or a constant", registers(class))

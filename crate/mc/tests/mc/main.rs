@@ -4,3 +4,4 @@ mod listings;
 mod robustness;
 mod round_trip;
 mod samples;
+mod statements;

@@ -9,7 +9,7 @@ use wavemir_isa::{
 };
 use wavemir_mc::{Decoder, Encoder, Inst, Operand, Reader};
 
-/// How often an operand that breaks a rule is drawn again.
+/// How often an operand that breaks a rule is drawn again. Images get fewer, since many never fit.
 const DRAWS: usize = 400;
 
 struct Dice(u64);
@@ -88,7 +88,8 @@ impl Dice {
         let infos: Vec<_> = encoding.opcode.operands().collect();
         let mut operands = vec![Operand::Imm(0); infos.len()];
         let mut at_fault = None;
-        for _ in 0..DRAWS {
+        let draws = if encoding.opcode.is(Kind::IMAGE) { DRAWS / 4 } else { DRAWS };
+        for _ in 0..draws {
             for (index, &info) in infos.iter().enumerate() {
                 if let Some(result) = info.tied_to() {
                     operands[index] = operands[result].clone();
@@ -188,8 +189,15 @@ fn every_opcode_of_every_gpu_comes_back() {
     for encoder in targets().filter_map(|target| Encoder::new(&target)) {
         let (decoder, reader, target) =
             (Decoder::new(encoder), Reader::new(encoder), encoder.target);
-        let kind = (target.generation(), RELEVANT.map(|it| target.has(it)));
-        for encoding in encoder.repertoire().iter().filter(|it| done.insert((it.opcode, kind))) {
+        let kind = |opcode: Opcode| {
+            let relevant = if opcode.is(Kind::VALU) { &RELEVANT[..] } else { &RELEVANT[..2] };
+            (
+                opcode,
+                target.generation(),
+                relevant.iter().map(|&it| target.has(it)).collect::<Vec<_>>(),
+            )
+        };
+        for encoding in encoder.repertoire().iter().filter(|it| done.insert(kind(it.opcode))) {
             let mut fault = |what: String| {
                 faults.push(format!("{} {}: {what}", encoder.gpu.name, encoding.opcode))
             };
@@ -233,7 +241,8 @@ fn every_opcode_of_every_gpu_comes_back() {
     assert!(checked > 50_000, "{checked}");
 }
 
-/// An opcode is checked once for the GPUs of a generation that agree on these.
+/// An opcode is checked once for the GPUs of a generation that agree on these. All but the first two
+/// matter to vector instructions alone.
 const RELEVANT: [Feature; 5] = [
     feature::GFX90A_INSTS,
     feature::GFX940_INSTS,

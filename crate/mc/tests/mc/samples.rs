@@ -22,7 +22,7 @@ impl Sample<'_> {
     }
 }
 
-fn encoder(gpu: &str) -> Encoder {
+pub fn encoder(gpu: &str) -> Encoder {
     let (name, switch) = gpu.split_once(",+").unwrap_or((gpu, ""));
     let switches: Vec<_> =
         Feature::from_name(switch).map(|feature| (feature, true)).into_iter().collect();

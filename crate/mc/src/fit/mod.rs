@@ -1,17 +1,17 @@
 //! Whether an instruction's bytes and text would say what its operands say. llc cuts what does not
 //! fit and goes on; here that is an error.
 
+mod registers;
+
 use crate::bits::low_bits;
-use crate::codes::{DPP8, DPP8_FETCH_INACTIVE, VECTOR, is_high_half};
+use crate::codes::{DPP8, DPP8_FETCH_INACTIVE, is_high_half};
 use crate::encoder::Encoder;
 use crate::inst::{Inst, Operand};
 use crate::modifiers::{ABS, NEG, OP_SEL, OP_SEL_HI, SEXT};
-use crate::text::write_register;
 use wavemir_isa::constant::LITERAL;
 use wavemir_isa::syntax::{Item, Rule};
 use wavemir_isa::{
-    Alu, Generation, Image, Kind, Meaning, Number, OpName, OperandInfo, OperandType, PhysReg,
-    RegFile, ValueType, feature, reg,
+    Alu, Generation, Image, Kind, Number, OpName, OperandInfo, OperandType, ValueType, feature,
 };
 
 /// Why an operand cannot be encoded.
@@ -91,101 +91,6 @@ impl Encoder {
             };
             Some(Misfit { operand, message: message? })
         })
-    }
-
-    fn register_misfit(
-        &self,
-        inst: &Inst,
-        index: usize,
-        info: OperandInfo,
-        reg: PhysReg,
-    ) -> Option<String> {
-        let (gpu, opcode) = (self.gpu.name, inst.opcode);
-        let name = || {
-            let mut name = String::new();
-            let _ = write_register(&mut name, reg);
-            name
-        };
-        if !self.has_register(reg) {
-            return Some(format!("{gpu} has no register {}", name()));
-        }
-        let is_vector = inst.operands[index].is_vector();
-        let is_paired = is_vector && reg.bits() > 32 && self.target.has(feature::VGPR_ALIGN2);
-        if is_paired && reg.number() % 2 == 1 {
-            return Some(format!("on {gpu}, {} must start at an even register", name()));
-        }
-        let fits = match reg {
-            reg::LDS_DIRECT => takes_lds_direct(inst, info) && inst.held_bits(index) & VECTOR != 0,
-            _ if is_read_only(reg) => info.ty().is_source() && inst.held_bits(index) >> 7 != 0,
-            // A GPU's real opcode may hold less than the pseudo that stands for all of them.
-            _ if opcode.is(Kind::BUFFER) => {
-                self.target.class_of(info).is_none_or(|class| class.contains(reg))
-            }
-            _ if is_vector => {
-                reg.bits() <= 32 || self.target.has(feature::DPP_64BIT) || !inst.is_dpp()
-            }
-            _ if opcode.is(Kind::SDWA) && info.name() == Some(OpName::Sdst) => {
-                inst.held_bits(index) != 0 || reg == self.target.vcc()
-            }
-            // On gfx11 the register of such a wait is not read.
-            _ if opcode.is(Kind::SOPK) && self.target.generation() == Generation::Gfx11 => {
-                reg == reg::SGPR_NULL || opcode.meaning() != Some(&Meaning::Inert)
-            }
-            _ => true,
-        };
-        if !fits {
-            return Some(format!(
-                "on {gpu}, `{}` cannot be {}",
-                self.operand_name(inst, index),
-                name()
-            ));
-        }
-        (!is_vector).then(|| self.dpp_misfit(inst, info)).flatten()
-    }
-
-    pub(crate) fn has_register(&self, reg: PhysReg) -> bool {
-        use Generation::*;
-        let generation = self.target.generation();
-        let end = || reg.number() + reg.dwords().max(1);
-        let is_any = |regs: &[PhysReg]| regs.iter().any(|other| other.overlaps(reg));
-        match reg.file() {
-            RegFile::Vgpr => end() <= 256,
-            RegFile::Agpr => self.target.has(feature::MAI_INSTS),
-            RegFile::Sgpr => match generation {
-                Gfx6 | Gfx7 => end() <= 104,
-                Gfx8 | Gfx9 => end() <= 102,
-                _ => true,
-            },
-            RegFile::Ttmp => generation >= Gfx9 || end() <= 12,
-            // LLVM defines it only to complete a pair.
-            _ if reg == reg::SGPR_NULL_HI => false,
-            _ if is_any(&[reg::VCC, reg::EXEC, reg::M0, reg::SRC_SCC]) => true,
-            _ if is_any(&[reg::SGPR_NULL64, reg::SGPR_NULL128, reg::SGPR_NULL256]) => {
-                generation >= Gfx10
-            }
-            _ if is_any(&[reg::FLAT_SCR]) => (Gfx7..=Gfx9).contains(&generation),
-            _ if is_any(&[reg::TBA, reg::TMA]) => generation < Gfx9,
-            _ if is_any(&[reg::SRC_VCCZ, reg::SRC_EXECZ]) => generation < Gfx11,
-            _ if is_any(&[reg::XNACK_MASK]) => {
-                generation < Gfx10 && self.target.has(feature::XNACK_SUPPORT)
-            }
-            _ if is_any(&[reg::SRC_SHARED_BASE, reg::SRC_SHARED_LIMIT]) => generation >= Gfx9,
-            _ if is_any(&[reg::SRC_PRIVATE_BASE, reg::SRC_PRIVATE_LIMIT]) => generation >= Gfx9,
-            _ if reg == reg::SRC_POPS_EXITING_WAVE_ID => matches!(generation, Gfx9 | Gfx10),
-            _ if reg == reg::LDS_DIRECT => {
-                generation < Gfx11 && !self.target.has(feature::GFX90A_INSTS)
-            }
-            _ => false,
-        }
-    }
-
-    /// For a source that is not a vector register.
-    fn dpp_misfit(&self, inst: &Inst, info: OperandInfo) -> Option<String> {
-        let name = info.name()?;
-        let must_be_vector = name == OpName::Src0
-            || name == OpName::Src1 && !self.target.has(feature::DPP_SRC1_SGPR);
-        (must_be_vector && inst.is_dpp())
-            .then(|| format!("with DPP, `{}` must be a VGPR on {}", name.name(), self.gpu.name))
     }
 
     fn constant_misfit(
@@ -322,12 +227,20 @@ impl Encoder {
         }
         // The bit makes an atomic write its result, and often the opcode sets it.
         if inst.is_atomic() && !inst.opcode.is(Kind::IMAGE) {
+            let name = match generation {
+                Generation::Gfx12 => "th:TH_ATOMIC_RETURN",
+                _ => self.cache_bits(inst.opcode).next()?.1,
+            };
             match (inst.opcode.def_count() > 0, value & GLC != 0) {
                 (true, false) => {
-                    return Some("an atomic with a result needs bit 0 of `cpol`".into());
+                    return Some(format!(
+                        "an atomic with a result needs `{name}`, bit 0 of `cpol`"
+                    ));
                 }
                 (false, true) => {
-                    return Some("bit 0 of `cpol` asks for a result, and this has none".into());
+                    return Some(format!(
+                        "`{name}`, bit 0 of `cpol`, asks for a result, and this has none"
+                    ));
                 }
                 _ => held |= GLC,
             }
@@ -399,11 +312,6 @@ fn has_modifiers(inst: &Inst, index: usize, value: i64) -> bool {
     value & !(inst.held_bits(index) as i64 & spelled | idle | implied) == 0 && !contradicts
 }
 
-/// Such as `src_scc`. Their codes need the eight bits that only a source's field has.
-fn is_read_only(reg: PhysReg) -> bool {
-    reg.file() == RegFile::Special && reg.encoding() & 0x80 != 0
-}
-
 /// MIR writes a pattern of bits with or without its sign.
 pub(crate) fn fits_bits(value: i64, bits: u32) -> bool {
     (-(1 << (bits - 1))..1 << bits).contains(&value)
@@ -418,11 +326,4 @@ fn widened_literal(inst: &Inst, ty: ValueType, value: i64) -> i64 {
         _ if inst.opcode.alu().is_some_and(is_signed) => (value as i32).into(),
         _ => (value as u32).into(),
     }
-}
-
-/// In an opcode with reversed sources, the first that is written is the hardware's second.
-fn takes_lds_direct(inst: &Inst, info: OperandInfo) -> bool {
-    info.name() == Some(OpName::Src0)
-        && !inst.opcode.is(Kind::SDWA)
-        && !inst.opcode.alu().is_some_and(|alu| alu.reversed)
 }
