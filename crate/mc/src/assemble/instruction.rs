@@ -2,6 +2,7 @@
 
 use super::state::{FixupKind, Outcome, State};
 use super::symbols::{Meaning, Place};
+use super::tables::refuse_early;
 use crate::bits::NOP;
 use crate::expr::Expr;
 use crate::inst::{Inst, Operand};
@@ -20,6 +21,7 @@ pub(super) fn assemble(
     let shifted = |error: SyntaxError| {
         SyntaxError::new(span.start + error.span.start..span.start + error.span.end, error.message)
     };
+    refuse_early(reader, &statement[span.clone()], state.problems.len()).map_err(shifted)?;
     let symbols = |name: &str| state.symbols.constant(name);
     let mut inst = reader.instruction(&statement[span.clone()], &symbols).map_err(shifted)?;
     count_registers(state, &inst);

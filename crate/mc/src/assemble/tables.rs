@@ -2,10 +2,14 @@
 
 use crate::decode::Decoder;
 use crate::encoder::Encoder;
+use crate::lexer::{SyntaxError, Token, Tokens};
 use crate::read::Reader;
 use std::cell::RefCell;
 use std::rc::Rc;
 use wavemir_isa::Target;
+
+/// Nobody is shown more problems than this.
+const MOST_EXPLAINED: usize = 1000;
 
 type Last<T> = RefCell<Option<(Target, Rc<T>)>>;
 
@@ -26,4 +30,18 @@ pub(super) fn reader_for(encoder: Encoder) -> Rc<Reader> {
 
 pub(super) fn decoder_for(encoder: Encoder) -> Rc<Decoder> {
     DECODER.with(|last| kept(last, encoder, Decoder::new))
+}
+
+/// Saying why a mnemonic is unknown takes a search, which a text of nothing else must not pay for each line.
+pub(super) fn refuse_early(
+    reader: &Reader,
+    statement: &str,
+    problems: usize,
+) -> Result<(), SyntaxError> {
+    match (problems > MOST_EXPLAINED).then(|| Tokens::new(statement)) {
+        Some(tokens) if matches!(tokens.peek(), Token::Name(name) if !reader.knows(name)) => {
+            Err(tokens.error("this is no instruction of this GPU"))
+        }
+        _ => Ok(()),
+    }
 }

@@ -35,6 +35,10 @@ impl Reader {
         Self { encoder, mnemonics: Mnemonics::new(encoder) }
     }
 
+    pub(crate) fn knows(&self, mnemonic: &str) -> bool {
+        self.mnemonics.forms(mnemonic).next().is_some()
+    }
+
     /// Reads one statement without its labels. An error's span is within the statement.
     pub fn instruction(&self, statement: &str, symbols: Symbols) -> Result<Inst, SyntaxError> {
         let mut tokens = Tokens::new(statement);

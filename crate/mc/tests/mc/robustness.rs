@@ -2,8 +2,9 @@
 
 use crate::files::{KERNEL, on};
 use crate::listings::{GDB, OBJDUMP};
+use wavemir_isa::feature;
 use wavemir_mc::assemble::{
-    Assembled, assemble, disassemble_list, is_listing, read_listing, reprint,
+    Assembled, Options, assemble, disassemble_list, is_listing, read_listing, reprint,
 };
 use wavemir_mc::elf;
 
@@ -53,7 +54,8 @@ fn check(text: &str, assembled: Assembled) {
 #[test]
 fn edited_texts_are_assembled_or_refused() {
     let seeds = std::env::var("WAVEMIR_SEEDS").map_or(100, |count| count.parse().unwrap());
-    let options = on("gfx90a");
+    // One target for all texts, so that its tables are made once.
+    let options = Options { features: vec![(feature::XNACK, false)], ..on("gfx90a") };
     assert!(!assemble(DIRECTIVES, &options).has_errors());
     for seed in 0..seeds {
         let random = &mut fastrand::Rng::with_seed(seed);

@@ -6,7 +6,7 @@
 use super::hex::Hex;
 use super::lines::{Line, is_undecoded};
 use crate::assemble::assembled::{Placed, Problem};
-use crate::assemble::tables::{decoder_for, reader_for};
+use crate::assemble::tables::{decoder_for, reader_for, refuse_early};
 use crate::bits::{Bytes, NOP};
 use crate::decode::Decoder;
 use crate::elf::*;
@@ -308,6 +308,7 @@ impl Builder {
         if decoded.is_some_and(|inst| self.encoder.text(inst) == text) {
             return Ok(None);
         }
+        refuse_early(&self.reader, text, self.problems.len())?;
         let inst = self.reader.instruction(text, &|_| None)?;
         let bytes = self.encoder.bytes(&inst);
         if let Some(mut decoded) = decoded.filter(|decoded| decoded.opcode == inst.opcode).cloned()

@@ -88,8 +88,13 @@ impl Lines {
             _ if line.is_empty() || begins(&[";", "#", "//", "(gdb)", "(rocgdb)", "$ "]) => {
                 Line::Idle
             }
-            _ if begins(&["Dump of assembler", "End of assembler", "Address range"])
-                || line.ends_with("elf64-amdgpu") =>
+            _ if begins(&[
+                "Dump of assembler",
+                "End of assembler",
+                "Address range",
+                "architecture:",
+                "start address:",
+            ]) || line.ends_with("elf64-amdgpu") =>
             {
                 Line::Heading
             }
