@@ -56,6 +56,9 @@ pub(super) struct Kernel {
 /// A section, with what tells it from others of its name.
 pub(super) type SectionKey = (String, Option<String>, Option<i64>);
 
+/// A section that was current, and the directive that enters it.
+type Visit = (Option<usize>, String);
+
 pub(super) struct State {
     pub encoder: Encoder,
     pub identity: Identity,
@@ -64,11 +67,12 @@ pub(super) struct State {
     pub section_places: FxHashMap<SectionKey, usize>,
     /// `None` in a section of debug information, which is dropped.
     pub current: Option<usize>,
-    /// The directive that enters the current section, and the same of the one before it.
+    /// The directive that enters the current section.
     pub switch: String,
     pub has_switched: bool,
-    pub previous: Option<(Option<usize>, String)>,
-    pub pushed: Vec<[Option<(Option<usize>, String)>; 2]>,
+    pub previous: Option<Visit>,
+    /// The current and the previous section, at each `.pushsection`.
+    pub pushed: Vec<[Option<Visit>; 2]>,
     stored_bytes: u64,
     pub fixups: Vec<Fixup>,
     pub kernels: Vec<Kernel>,
