@@ -42,9 +42,11 @@ impl Session {
         {
             let span = function.inst_notes(inst).span;
             if last_span.replace(span) != Some(span)
-                && let Ok(nth) = stated.binary_search_by_key(&span.start, |it| it.span.start)
+                && let Some(first) =
+                    stated.get(stated.partition_point(|it| it.span.start < span.start))
+                && first.span == span
             {
-                shift = stated[nth].addresses.start.wrapping_sub(address);
+                shift = first.addresses.start.wrapping_sub(address);
             }
             let (block, address) = (function[inst].block, address.wrapping_add(shift) as u32);
             let blank = EncodedRow {
