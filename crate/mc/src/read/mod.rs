@@ -7,10 +7,12 @@ mod constants;
 mod form;
 mod keywords;
 mod matching;
+mod mismatch;
 mod mnemonics;
 mod packed;
 mod registers;
 mod settings;
+mod values;
 mod wording;
 mod written;
 
@@ -18,7 +20,7 @@ use crate::encoder::Encoder;
 use crate::inst::Inst;
 use crate::lexer::{SyntaxError, Tokens};
 use crate::term::Symbols;
-use matching::Mismatch;
+use mismatch::Mismatch;
 use mnemonics::Mnemonics;
 use wavemir_isa::Kind;
 
@@ -31,6 +33,10 @@ pub struct Reader {
 impl Reader {
     pub fn new(encoder: Encoder) -> Self {
         Self { encoder, mnemonics: Mnemonics::new(encoder) }
+    }
+
+    pub(crate) fn knows(&self, mnemonic: &str) -> bool {
+        self.mnemonics.forms(mnemonic).next().is_some()
     }
 
     /// Reads one statement without its labels. An error's span is within the statement.
@@ -48,7 +54,9 @@ impl Reader {
         for form in forms {
             match matching::fit(&self.encoder, form, &operands) {
                 Ok(inst) => return Ok(inst),
-                Err(next) if closest.as_ref().is_none_or(|it| next.is_closer_than(it)) => {
+                Err(next)
+                    if closest.as_ref().is_none_or(|it| next.is_closer_than(it, &operands)) =>
+                {
                     closest = Some(next);
                 }
                 Err(_) => {}

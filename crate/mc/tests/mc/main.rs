@@ -1,3 +1,7 @@
+mod files;
 mod instructions;
+mod listings;
+mod robustness;
 mod round_trip;
 mod samples;
+mod statements;

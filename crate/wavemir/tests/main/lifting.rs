@@ -107,6 +107,18 @@ fn calls_and_tables_work_in_relocatable_and_linked_objects() {
 }
 
 #[test]
+fn a_constant_may_be_reached_from_its_neighbour() {
+    let text = listing(&input("calls.hsaco"));
+    let moved = text
+        .replace("squares@rel32@lo+4", "primes@rel32@lo-28")
+        .replace("squares@rel32@hi+12", "primes@rel32@hi-20");
+    let launch = root().join("tests/inputs/calls.json");
+    let flags = ["--launch", launch.to_str().unwrap()];
+    assert_ne!(moved, text);
+    assert_eq!(results(&moved, &flags), results(&text, &flags));
+}
+
+#[test]
 fn an_address_finds_its_line_also_after_an_edit() {
     let text = listing(&input("calls.hsaco"));
     let call = text.lines().find(|line| line.contains("s_swappc_b64")).unwrap();
@@ -184,6 +196,17 @@ fn a_wait_is_followed_through_a_long_branch() {
          s_addc_u32 s1, s1, (.Lfar-.Lhere)>>32\ns_setpc_b64 s[0:1]\ns_waitcnt vmcnt(0)\n.Lfar:\n{USE}\ns_endpgm"
     );
     assert_eq!(only_fault(&text, "gfx900").span.unwrap().line, 9);
+}
+
+#[test]
+fn only_code_that_may_return_has_a_caller() {
+    assert_eq!(faults("s_mov_b32 s3, exec_lo\ns_mov_b32 exec_lo, s3", "gfx1200"), []);
+    let fault = only_fault(&format!("{USE}\ns_setpc_b64 s[30:31]"), "gfx900");
+    assert!(fault.message.contains("a load of the caller"), "{}", fault.message);
+    assert_eq!(
+        only_fault(&format!("{USE}\ns_setpc_b64 s[4:5]\ns_endpgm"), "gfx900").code,
+        "undecided"
+    );
 }
 
 #[test]
