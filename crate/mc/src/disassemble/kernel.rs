@@ -24,12 +24,12 @@ pub(super) fn directives(target: &Target, bytes: &[u8; descriptor::SIZE]) -> Opt
         let blocks = target.register_blocks(vgprs, numbered + extra);
         (blocks == bits(RSRC1, 10)).then_some((numbered, flat_scratch))
     };
+    // Where no directive can give up the flat scratch base, it counts.
     let may_reserve = descriptor::field(target, "reserve_flat_scratch").is_some();
     let uses_flat_scratch = descriptor::field(target, "user_sgpr_flat_scratch_init")
         .is_some_and(|it| it.read(bytes) != 0);
-    let (sgprs, flat_scratch) = [(true, uses_flat_scratch && may_reserve), (true, may_reserve)]
-        .into_iter()
-        .find_map(scalars)?;
+    let (sgprs, flat_scratch) =
+        [(true, uses_flat_scratch || !may_reserve), (true, true)].into_iter().find_map(scalars)?;
     let (mut text, mut rebuilt) = (String::new(), [0; descriptor::SIZE]);
     rebuilt[ENTRY_OFFSET as usize..][..8].copy_from_slice(&bytes[ENTRY_OFFSET as usize..][..8]);
     deposit(&mut rebuilt, RSRC1, 10, bits(RSRC1, 10).into());

@@ -119,6 +119,28 @@ fn a_constant_may_be_reached_from_its_neighbour() {
 }
 
 #[test]
+fn a_descriptor_is_listed_as_directives_that_give_its_bytes() {
+    let make = |text: &str| {
+        let assembled = wavemir_mc::assemble::assemble(text, &Default::default());
+        assert_eq!(assembled.problems, [], "{text}");
+        wavemir_mc::elf::write(assembled.image)
+    };
+    let data =
+        |object: &[u8]| load(object, &mut Names::default()).unwrap().sections.remove(1).bytes;
+    for gpu in ["gfx600", "gfx700", "gfx802", "gfx900", "gfx900:xnack-", "gfx1030", "gfx1200"] {
+        for sgprs in [1, 13, 90, 100].into_iter().filter(|&count| count < 100 || gpu != "gfx802") {
+            let object = make(&format!(
+                ".amdgcn_target \"amdgcn-amd-amdhsa--{gpu}\"\nk: s_endpgm\n.rodata\n.amdhsa_kernel k\n\
+                 .amdhsa_next_free_vgpr 70\n.amdhsa_next_free_sgpr {sgprs}\n.end_amdhsa_kernel"
+            ));
+            let text = listing(&object);
+            assert!(text.contains(".amdhsa_kernel k"), "{text}");
+            assert_eq!(data(&make(&text)), data(&object), "{text}");
+        }
+    }
+}
+
+#[test]
 fn an_address_finds_its_line_also_after_an_edit() {
     let text = listing(&input("calls.hsaco"));
     let call = text.lines().find(|line| line.contains("s_swappc_b64")).unwrap();
