@@ -2,18 +2,23 @@
 
 use std::borrow::Cow;
 
+use encoding::all::UTF_8;
+use encoding::{DecoderTrap, Encoding};
+
 use super::rewrite::Rewrite;
 
 /// Turns a file's bytes into text, with a note unless they were UTF-8. UTF-16, which Windows
 /// PowerShell writes for `>`, is known by its byte order mark.
 pub fn decode(bytes: &[u8]) -> (Cow<'_, str>, Option<String>) {
-    let (text, encoding, is_lossy) = encoding_rs::UTF_8.decode(bytes);
+    let (text, encoding) = encoding::decode(bytes, DecoderTrap::Replace, UTF_8);
+    let (text, name) = (text.unwrap_or_default(), encoding.name().to_uppercase());
+    let is_lossy = text.contains(char::REPLACEMENT_CHARACTER)
+        && encoding.decode(bytes, DecoderTrap::Strict).is_err();
     let note = match is_lossy {
-        true => Some(format!("Replaced bytes that are not {}.", encoding.name())),
-        false => (encoding != encoding_rs::UTF_8)
-            .then(|| format!("Read the file as {}.", encoding.name())),
+        true => Some(format!("Replaced bytes that are not {name}.")),
+        false => (encoding.name() != UTF_8.name()).then(|| format!("Read the file as {name}.")),
     };
-    (text, note)
+    (text.into(), note)
 }
 
 const BOM: &str = "Skipped a byte order mark.";

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use encoding_rs::{Decoder, UTF_8};
+use encoding::all::UTF_8;
+use encoding::{DecoderTrap, RawDecoder};
 use wavemir_mir::ir::IrModule;
 use wavemir_mir::line;
 use wavemir_mir::parse::MAX_INPUT_BYTES;
@@ -25,8 +26,11 @@ enum Within {
     Dump,
 }
 
+#[derive(Default)]
 pub struct LogReader {
-    decoder: Decoder,
+    /// The first bytes, until there are enough to hold a byte order mark.
+    start: Vec<u8>,
+    decoder: Option<Box<dyn RawDecoder>>,
     /// The start of a line whose end has yet to come.
     partial: String,
     lines: Lines,
@@ -50,19 +54,26 @@ struct Lines {
     dump_line: u32,
 }
 
-impl Default for LogReader {
-    fn default() -> Self {
-        Self { decoder: UTF_8.new_decoder(), partial: String::new(), lines: Lines::default() }
-    }
-}
-
 impl LogReader {
     /// Takes the next bytes: UTF-8, or UTF-16 with a byte order mark.
-    pub fn push(&mut self, bytes: &[u8]) {
-        let room = self.decoder.max_utf8_buffer_length(bytes.len());
-        let mut text = String::with_capacity(room.expect("the bytes are in memory"));
-        _ = self.decoder.decode_to_string(bytes, &mut text, false);
-        self.push_text(&text);
+    pub fn push(&mut self, mut bytes: &[u8]) {
+        let Some(decoder) = &mut self.decoder else {
+            let (head, rest) = bytes.split_at(bytes.len().min(2 - self.start.len()));
+            self.start.extend(head);
+            if let [first, second] = self.start[..] {
+                self.decoder =
+                    Some(encoding::decode(&self.start, DecoderTrap::Ignore, UTF_8).1.raw_decoder());
+                self.push(&[first, second]);
+                self.push(rest);
+            }
+            return;
+        };
+        let mut text = String::with_capacity(bytes.len());
+        while let (_, Some(error)) = decoder.raw_feed(bytes, &mut text) {
+            text.push(char::REPLACEMENT_CHARACTER);
+            bytes = &bytes[error.upto.max(0) as usize..];
+        }
+        self.push_text(text.trim_start_matches('\u{feff}'));
     }
 
     pub(super) fn push_text(&mut self, text: &str) {
