@@ -73,7 +73,9 @@ def keep_to_formats(opcodes: list[Facts], gpus: "Gpus") -> None:
     for it in opcodes:
         own = opcode_bits(it)[0].generations
         digits = zip(it["accepted"], generations, strict=True)
-        it["accepted"] = "".join(digit if generation in own else "0" for digit, generation in digits)
+        it["accepted"] = "".join(
+            digit if generation in own else "0" for digit, generation in digits
+        )
 
 
 def drop_strays(opcodes: list[Facts]) -> None:
@@ -93,7 +95,7 @@ def drop_strays(opcodes: list[Facts]) -> None:
 
 
 def only_modes(opcode: Facts) -> list[str]:
-    """The wave size, and the way to name 16-bit operands, if the assembler takes it in one alone."""
+    """The wave size and the kind of 16-bit operands, where the assembler takes one alone."""
     pairs = [{"wave32", "wave64"}, {"real16", "fake16"}]
     taken = [pair & set(opcode["modes"]) for pair in pairs]
     return [mode for modes in taken if len(modes) == 1 for mode in modes]
@@ -139,7 +141,9 @@ def spell_bits(opcode: Facts, operands: list[str]) -> tuple[str, int]:
         for operand, at, low, length, inverted in opcode["runs"]
     )
     ignored = int.from_bytes(bytes.fromhex(opcode["ignored"]), "little")
-    bits = row(bytes=len(opcode["fixed"]) // 2, fixed=hex(fixed), ignored=hex(ignored) if ignored else "")
+    bits = row(
+        bytes=len(opcode["fixed"]) // 2, fixed=hex(fixed), ignored=hex(ignored) if ignored else ""
+    )
     return row(form.key, bits, *places), number
 
 
