@@ -10,7 +10,7 @@ use wavemir_isa::{
 use wavemir_mc::{Decoder, Encoder, Inst, Operand, Reader};
 
 /// How often an operand that breaks a rule is drawn again. Images get fewer, since many never fit.
-const DRAWS: usize = 400;
+const DRAWS: usize = 1600;
 
 struct Dice(u64);
 
@@ -88,7 +88,7 @@ impl Dice {
         let infos: Vec<_> = encoding.opcode.operands().collect();
         let mut operands = vec![Operand::Imm(0); infos.len()];
         let mut at_fault = None;
-        let draws = if encoding.opcode.is(Kind::IMAGE) { DRAWS / 4 } else { DRAWS };
+        let draws = if encoding.opcode.is(Kind::IMAGE) { DRAWS / 16 } else { DRAWS };
         for _ in 0..draws {
             for (index, &info) in infos.iter().enumerate() {
                 if let Some(result) = info.tied_to() {

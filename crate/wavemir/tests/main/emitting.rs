@@ -118,7 +118,7 @@ fn another_gpu_has_the_same_instruction_or_a_reason() {
         ("gfx1030", fma, "gfx900", "0x4d2 is a literal, for which gfx900 has no room here"),
         ("gfx1030", fma, "gfx1010", "00 00 4b d5 ff 02 0a 04 d2 04 00 00 v_fma_f32 v0, 0x4d2, v1, v2"),
         ("gfx1030", "$sgpr105 = S_MOV_B32 0", "gfx900", "gfx900 has no register s105"),
-        ("gfx1030", "$vgpr0 = V_AND_B32_e64 $sgpr0, $sgpr1, implicit $exec", "gfx942", "on gfx942 this instruction may read one scalar value"),
+        ("gfx1030", "$vgpr0 = V_AND_B32_e64 $sgpr0, $sgpr1, implicit $exec", "gfx942", "on gfx942 this instruction may read one scalar value, counting SGPRs and literals"),
         ("gfx900", "S_WAITCNT 3952", "gfx1100", "f7 03 89 bf s_waitcnt vmcnt(0)"),
         ("gfx900", "S_WAITCNT 20336", "gfx803", "on gfx803, `vmcnt` counts only to 15"),
         ("gfx900", read, "gfx700", "00 00 d8 d8 01 00 00 00 ds_read_b32 v0, v1"),
