@@ -43,7 +43,11 @@ export function ChangesView(props: ViewProps): JSX.Element {
     () => marksOf(changes.flags.filter((flag) => !hiddenKinds.includes(flag.kind))),
     [changes, hiddenKinds],
   );
-  const all = useMemo(() => diffRows(changes, marks, split), [changes, marks, split]);
+  const areBuilds = props.result.timeline?.steps[0]?.cost !== undefined;
+  const all = useMemo(
+    () => diffRows(changes, marks, split, areBuilds),
+    [changes, marks, split, areBuilds],
+  );
   const lineOf = (side: SideName): number =>
     selection?.inst ? changes[side].insts.indexOf(selection.inst) : -1;
   const side: SideName = selection?.operand?.before || lineOf("after") < 0 ? "before" : "after";

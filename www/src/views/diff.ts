@@ -50,10 +50,14 @@ export function marksOf(flags: FlagChange[]): Marks {
   return marks;
 }
 
-function alignedRows(changes: Changes, marks: Marks): DiffRow[] {
+/** Between builds, an instruction that differs only in its registers is no change. */
+function alignedRows(changes: Changes, marks: Marks, areBuilds: boolean): DiffRow[] {
+  const edited = new Set(areBuilds ? changes.instructions.map(({ inst }) => inst) : []);
   const [oldLines, newLines] = [linesOf(changes.before), linesOf(changes.after)];
   return Array.from({ length: changes.rows.length / 2 }, (_, index) => {
     const [before, after] = [changes.rows[2 * index] ?? -1, changes.rows[2 * index + 1] ?? -1];
+    const inst = changes.after.insts[after];
+    if (areBuilds && inst) return { before, after, changed: edited.has(inst) };
     const changed =
       oldLines[before] !== newLines[after] || marks.before.has(before) || marks.after.has(after);
     return { before, after, changed };
@@ -87,8 +91,13 @@ function compact(rows: DiffRow[]): DiffRow[] {
   return out;
 }
 
-export function diffRows(changes: Changes, marks: Marks, split: boolean): DiffRow[] {
-  const rows = alignedRows(changes, marks);
+export function diffRows(
+  changes: Changes,
+  marks: Marks,
+  split: boolean,
+  areBuilds: boolean,
+): DiffRow[] {
+  const rows = alignedRows(changes, marks, areBuilds);
   return split ? compact(rows) : unify(rows);
 }
 
