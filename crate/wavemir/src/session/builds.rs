@@ -48,8 +48,8 @@ impl<'a> Builds<'a> {
             let lone: Vec<_> = lone.into_iter().flatten().collect();
             if !lone.is_empty() {
                 report.notes.push(format!(
-                    "Left out what only the text {} has: {}.",
-                    LABELS[side],
+                    "Left out what only the {} build has: {}.",
+                    ["first", "second"][side],
                     lone.join(", ")
                 ));
             }
