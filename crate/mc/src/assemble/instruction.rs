@@ -1,5 +1,6 @@
 //! A statement that is an instruction.
 
+use super::assembled::Problem;
 use super::state::{FixupKind, Outcome, State};
 use super::symbols::{Meaning, Place};
 use super::tables::refuse_early;
@@ -7,7 +8,7 @@ use crate::bits::NOP;
 use crate::expr::Expr;
 use crate::inst::{Inst, Operand};
 use crate::lexer::SyntaxError;
-use crate::read::Reader;
+use crate::read::{Reader, cut_double};
 use std::ops::Range;
 use wavemir_isa::{OpcodeMap, RegFile, feature};
 
@@ -24,6 +25,11 @@ pub(super) fn assemble(
     refuse_early(reader, &statement[span.clone()], state.problems.len()).map_err(shifted)?;
     let symbols = |name: &str| state.symbols.constant(name);
     let mut inst = reader.instruction(&statement[span.clone()], &symbols).map_err(shifted)?;
+    if let Some(SyntaxError { span, message }) =
+        cut_double(&statement[span.clone()], &inst).map(shifted)
+    {
+        state.problems.push(Problem { span: state.in_text(span), message, is_warning: true });
+    }
     count_registers(state, &inst);
 
     let mut formula = Vec::new();

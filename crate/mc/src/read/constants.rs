@@ -4,7 +4,8 @@ use super::written::{Value, Written};
 use crate::bits::low_bits;
 use crate::encoder::Encoder;
 use crate::fit::fits_bits;
-use crate::inst::Operand;
+use crate::inst::{Inst, Operand};
+use crate::lexer::{SyntaxError, Token, Tokens};
 use crate::modifiers::{ABS, NEG};
 use wavemir_isa::ValueType::{self, *};
 use wavemir_isa::constant::LITERAL;
@@ -100,4 +101,26 @@ fn narrowed(value: f64, exponent_bits: i32, fraction_bits: i32) -> Option<i64> {
     let underflows = magnitude < 1 << fraction_bits && rounded != steps;
     let sign = i64::from(value.is_sign_negative()) << (exponent_bits + fraction_bits);
     (is_finite && !underflows).then_some(sign | magnitude)
+}
+
+/// A warning, if the statement has a double that lost bits in becoming the instruction's literal.
+pub(crate) fn cut_double(statement: &str, inst: &Inst) -> Option<SyntaxError> {
+    let is_double = |index: &usize| inst.operand_type(*index).source_type() == Some(F64);
+    let mut doubles =
+        (0..inst.operands.len()).filter(is_double).filter_map(|index| inst.constant(index));
+    doubles.find_map(|kept| {
+        let mut tokens = Tokens::new(statement);
+        while !tokens.is_at_end() {
+            let span = tokens.span();
+            let Token::Float(written) = tokens.advance() else { continue };
+            let kept = f64::from_bits(kept as u64).abs();
+            if written != kept && written.to_bits() >> 32 == kept.to_bits() >> 32 {
+                let message = format!(
+                    "a literal holds only the high 32 bits of a double, so this is {kept:?}"
+                );
+                return Some(SyntaxError::new(span, message));
+            }
+        }
+        None
+    })
 }

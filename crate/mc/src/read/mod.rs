@@ -20,6 +20,7 @@ use crate::encoder::Encoder;
 use crate::inst::Inst;
 use crate::lexer::{SyntaxError, Tokens};
 use crate::term::Symbols;
+pub(crate) use constants::cut_double;
 use mismatch::Mismatch;
 use mnemonics::Mnemonics;
 use wavemir_isa::Kind;

@@ -266,3 +266,13 @@ fn disassembly_goes_on_after_bytes_that_do_not_decode() {
     assert_eq!(found, [("0xff 0xff 0xff 0xff", true), ("0xff,0x00,0x80,0xbe", false)]);
     assert_eq!(disassemble_list("0000 81bf", &on("gfx900"), true, false).0, "\ts_endpgm\n");
 }
+
+#[test]
+fn a_double_that_loses_bits_is_a_warning() {
+    let text = "v_fract_f64 v[0:1], 3.5\nv_fract_f64 v[0:1], 0.15915494309189532\nv_fract_f64 v[0:1], -3.1\n";
+    let assembled = assemble(text, &on("gfx900"));
+    let warning =
+        "3.1: a literal holds only the high 32 bits of a double, so this is 3.0999984741210938";
+    assert_eq!(problems(text, &assembled), [warning]);
+    assert!(assembled.problems[0].is_warning && assembled.instructions.len() == 3);
+}
