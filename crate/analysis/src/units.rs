@@ -1,10 +1,13 @@
 //! Sets of physical registers, by 16-bit unit, and the liveness of physical registers in a block.
 
+use std::iter::successors;
+use std::num::NonZeroU64;
 use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
 
-use wavemir_isa::{LaneMask, PhysReg, RegFile, UNIT_COUNT};
-
-use wavemir_mir::{BlockId, Function, InstId, Operand};
+use rustc_hash::FxHashMap;
+use wavemir_isa::{LaneMask, PhysReg, RegFile, RegMask, UNIT_COUNT};
+use wavemir_mir::{BlockId, Function, InstId, Operand, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UnitSet([u64; UNIT_COUNT.div_ceil(64)]);
@@ -25,6 +28,13 @@ fn words(units: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
     })
 }
 
+/// The same for a range within one word, as nearly every register is.
+#[inline]
+fn in_one_word(units: &Range<usize>) -> Option<(usize, u64)> {
+    let (low, count) = (units.start % 64, units.end.wrapping_sub(units.start));
+    (count < 64 && low + count <= 64).then(|| (units.start / 64, ((1 << count) - 1) << low))
+}
+
 impl UnitSet {
     #[inline]
     pub fn insert(&mut self, reg: PhysReg) {
@@ -33,12 +43,24 @@ impl UnitSet {
 
     #[inline]
     pub fn insert_units(&mut self, units: Range<usize>) {
-        words(units).for_each(|(word, bits)| self.0[word] |= bits);
+        match in_one_word(&units) {
+            Some((word, bits)) => self.0[word] |= bits,
+            None => self.fill(units, true),
+        }
     }
 
     #[inline]
     pub fn remove(&mut self, reg: PhysReg) {
-        words(reg.units()).for_each(|(word, bits)| self.0[word] &= !bits);
+        match in_one_word(&reg.units()) {
+            Some((word, bits)) => self.0[word] &= !bits,
+            None => self.fill(reg.units(), false),
+        }
+    }
+
+    fn fill(&mut self, units: Range<usize>, is_in: bool) {
+        for (word, bits) in words(units) {
+            self.0[word] = self.0[word] & !bits | if is_in { bits } else { 0 };
+        }
     }
 
     #[inline]
@@ -49,10 +71,14 @@ impl UnitSet {
     /// Whether it holds any part of the register.
     #[inline]
     pub fn overlaps(&self, reg: PhysReg) -> bool {
-        let units = reg.units();
-        // Mostly the first unit decides.
-        !units.is_empty() && self.has_unit(units.start)
-            || words(units).any(|(word, bits)| self.0[word] & bits != 0)
+        match in_one_word(&reg.units()) {
+            Some((word, bits)) => self.0[word] & bits != 0,
+            None => self.has_any_of(reg.units()),
+        }
+    }
+
+    fn has_any_of(&self, units: Range<usize>) -> bool {
+        words(units).any(|(word, bits)| self.0[word] & bits != 0)
     }
 
     /// Whether it holds all of the register.
@@ -70,12 +96,23 @@ impl UnitSet {
     }
 
     pub fn units(&self) -> impl Iterator<Item = usize> {
-        let set_words = (0..self.0.len()).filter(|&word| self.0[word] != 0);
-        set_words.flat_map(|word| 64 * word..64 * word + 64).filter(|&unit| self.has_unit(unit))
+        self.0.iter().zip((0..).step_by(64)).flat_map(|(&word, first)| {
+            let rests = successors(NonZeroU64::new(word), |it| NonZeroU64::new(it.get() & (it.get() - 1)));
+            rests.map(move |rest| first + rest.trailing_zeros() as usize)
+        })
     }
 
     /// The units that a register mask does not preserve.
     pub fn clobbered_by(f: &Function, mask: &Operand) -> Self {
+        static NAMED: LazyLock<FxHashMap<RegMask, OnceLock<UnitSet>>> =
+            LazyLock::new(|| RegMask::all().map(|mask| (mask, OnceLock::new())).collect());
+        match mask.value() {
+            Value::Mask(named) => NAMED[&named].get_or_init(|| Self::search_mask(f, mask)).clone(),
+            _ => Self::search_mask(f, mask),
+        }
+    }
+
+    fn search_mask(f: &Function, mask: &Operand) -> Self {
         let mut clobbered = Self::default();
         let numbered = RegFile::Agpr.units().start..RegFile::Vgpr.units().end;
         let mut unit = 0;

@@ -56,9 +56,12 @@ pub fn flag_changes(before: &Frame, after: &Frame, links: &Links) -> Vec<Change>
             continue;
         };
         let (old, fate) = (&before.operands[old_index as usize], &mut fates[old_index as usize]);
-        if new.flags != old.flags {
-            kinds(new.flags - old.flags).for_each(|kind| note(kind, FlagAction::Added));
+        // Most stay as and where they were.
+        if new.flags == old.flags && fate.first_heir.is_none() && old_inst == Some(old.inst) {
+            *fate = Fate { first_heir: Some(index as u32), kept: new.flags };
+            continue;
         }
+        kinds(new.flags - old.flags).for_each(|kind| note(kind, FlagAction::Added));
         // An operand that is copied more than once brings its flags to each further place.
         let repeated = (old.flags & new.flags & fate.kept) - Flags::KILLED - Flags::RENAMABLE;
         kinds(repeated).for_each(|kind| note(kind, FlagAction::Added));

@@ -76,6 +76,10 @@ impl Links {
     /// Pairs the register operands that are still alone in paired instructions: first those that
     /// name one register, then those whose register was replaced.
     pub fn pair_operands(&mut self, before: &Frame, after: &Frame) {
+        let mut links = self.operands.iter().zip(&after.operands);
+        if links.all(|(link, operand)| link.is_some() || operand.register.is_none()) {
+            return;
+        }
         let mut taken = vec![false; before.operands.len()];
         for &old in self.operands.iter().flatten() {
             taken[old as usize] = true;

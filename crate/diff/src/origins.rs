@@ -6,7 +6,7 @@ use std::iter::successors;
 use rustc_hash::{FxHashMap, FxHasher};
 use wavemir_isa::Opcode;
 use wavemir_mir::line::Flags;
-use wavemir_mir::{Function, InstId, Operand, OperandId, Reg, RegFlags, SideTable, Value};
+use wavemir_mir::{Function, InstId, Operand, OperandId, Reg, RegFlags, SideTable, Site};
 
 use crate::frame::{Frame, InstFacts, Links, OperandFacts, Register};
 
@@ -35,20 +35,14 @@ impl Snapshot {
             let mut hasher = FxHasher::default();
             hasher.write_u64((inst.opcode.index() as u64) << 32 | u64::from(inst.flags.bits()));
             inst.memory.iter().for_each(|access| access.hash(&mut hasher));
-            for operand in &inst.operands {
+            operands.extend(inst.operands.iter().map(Operand::id));
+            frame.operands.extend(inst.operands.iter().map(|operand| {
                 let is_hidden = operand.is_renamable() && !inst.shows_renamable(operand);
-                let operand =
-                    &if is_hidden { operand.without(RegFlags::RENAMABLE) } else { *operand };
-                hash_as_printed(function, operand, &mut hasher);
-                operands.push(operand.id());
-                let (register, flags) = (register(operand), flags(operand.flags));
-                frame.operands.push(OperandFacts {
-                    lineage: 0,
-                    inst: insts.len() as u32,
-                    register,
-                    flags,
-                });
-            }
+                let shown = if is_hidden { operand.flags - RegFlags::RENAMABLE } else { operand.flags };
+                hash_as_printed(function, operand, shown, &mut hasher);
+                let (register, flags) = (register(operand), flags(shown));
+                OperandFacts { lineage: 0, inst: insts.len() as u32, register, flags }
+            }));
             let (block, digest) = (inst.block.index() as u32, hasher.finish());
             frame.insts.push(InstFacts {
                 lineage: 0,
@@ -91,10 +85,11 @@ impl Snapshot {
                 old_index[id.index()] = Some(index);
             }
         }
-        let mut survives = vec![false; function.operand_id_count()];
-        for id in self.operands.iter().flatten() {
-            survives[id.index()] = true;
-        }
+        let survives = |id: OperandId| {
+            let Site { inst, index } = function.site(id);
+            let operand = function[inst].operands.get(index);
+            !function[inst].is_erased && operand.and_then(Operand::id) == Some(id)
+        };
         let link = |(id, facts): (&Option<OperandId>, &OperandFacts)| {
             let mut ancestor = (*id)?;
             while old_index[ancestor.index()].is_none() {
@@ -102,7 +97,7 @@ impl Snapshot {
             }
             let old = old_index[ancestor.index()]?;
             // A copy of an operand that is still there is a new operand.
-            let is_heir = Some(ancestor) == *id || !survives[ancestor.index()];
+            let is_heir = Some(ancestor) == *id || !survives(ancestor);
             let turned =
                 (before.frame.operands[old as usize].flags ^ facts.flags).contains(Flags::DEF);
             (is_heir && !turned).then_some(old)
@@ -119,6 +114,9 @@ impl Snapshot {
     ) -> Vec<Option<u32>> {
         let old_index = before.indices();
         let mut links: Vec<_> = self.insts.iter().map(|&id| old_index[id]).collect();
+        if links.iter().all(Option::is_some) {
+            return links;
+        }
         let mut is_free: Vec<_> = before.insts.iter().map(|&id| function[id].is_erased).collect();
         let result = |frame: &Frame, inst: usize| {
             let first = frame.operands[frame.operands_of(inst)].first()?;
@@ -175,19 +173,17 @@ impl Snapshot {
     }
 }
 
-fn hash_as_printed(function: &Function, operand: &Operand, hasher: &mut FxHasher) {
-    if let Some(Register { key, sub_register, is_virtual }) = register(operand) {
-        let shows_class = operand.is_def() && !operand.is_implicit();
-        let class = operand.virt().filter(|_| shows_class).and_then(|reg| function[reg].class());
-        let kind = class.map_or(usize::from(is_virtual), |class| 2 + class.index());
-        hasher.write_u64(u64::from(key) << 32 | u64::from(sub_register) << 16 | kind as u64);
-        return hasher.write_u16(operand.flags.bits());
+#[inline]
+fn hash_as_printed(function: &Function, operand: &Operand, flags: RegFlags, hasher: &mut FxHasher) {
+    let [mut value, kind] = operand.identity();
+    if let Some(block) = operand.block() {
+        value = function[block].number.into();
     }
-    match operand.value() {
-        Value::Imm(number) => hasher.write_i64(number),
-        Value::Block(block) => (function[block].number, u8::MAX).hash(hasher),
-        other => (other, operand.target_flag()).hash(hasher),
-    }
+    let shows_class = operand.is_def() && !operand.is_implicit();
+    let class = operand.virt().filter(|_| shows_class).and_then(|reg| function[reg].class());
+    hasher.write_u64(value);
+    hasher.write_u64(kind);
+    hasher.write_u64(class.map_or(0, |it| it.index() as u64 + 1) << 16 | u64::from(flags.bits()));
 }
 
 #[inline(always)]

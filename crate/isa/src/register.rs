@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use crate::names::{Names, names};
 use crate::table::{Column, Rows, data, partition_point, rows, shown_by_name};
@@ -93,7 +94,19 @@ impl PhysReg {
         (at < NAMES.len()).then(|| NAME_ORDER.get(at)).filter(|&id| NAMES.get(id) == name).map(Self)
     }
 
+    #[inline]
     pub fn from_units(first: usize, count: usize) -> Option<Self> {
+        // The commonest need no search.
+        let dword_in = |units: Range<usize>| {
+            let offset = first.checked_sub(units.start).filter(|_| first < units.end)?;
+            (count == 2 && offset % 2 == 0).then_some(offset as u32 / 2)
+        };
+        (dword_in(VGPR_UNITS).map(Self::vgpr))
+            .or_else(|| dword_in(SGPR_UNITS).map(Self::sgpr))
+            .or_else(|| Self::search_units(first, count))
+    }
+
+    fn search_units(first: usize, count: usize) -> Option<Self> {
         let field = |run: usize, field: usize| usize::from(UNIT_RUNS.get(5 * run + field));
         let is_before = |run| (field(run, 0), field(run, 1)) <= (count, first);
         let run = partition_point(UNIT_RUNS.len() / 5, is_before).checked_sub(1)?;
@@ -106,13 +119,7 @@ impl PhysReg {
     /// The register of `dwords` dwords from number `first`, if such a tuple exists.
     pub fn tuple(file: RegFile, first: u32, dwords: u32) -> Option<Self> {
         let fits = first.checked_add(dwords)? <= file.size();
-        match (file, dwords) {
-            _ if !fits => None,
-            // The commonest need no search.
-            (RegFile::Vgpr, 1) => Some(Self::vgpr(first)),
-            (RegFile::Sgpr, 1) => Some(Self::sgpr(first)),
-            _ => Self::from_units(file.units().start + 2 * first as usize, 2 * dwords as usize),
-        }
+        fits.then(|| Self::from_units(file.units().start + 2 * first as usize, 2 * dwords as usize))?
     }
 
     pub const fn sgpr(number: u32) -> Self {
@@ -192,8 +199,13 @@ impl PhysReg {
     }
 
     /// Whether reading it always gives the same value.
+    #[inline]
     pub fn is_constant(self) -> bool {
-        CONSTANT.iter().any(|id| id == self.0)
+        static SET: LazyLock<Vec<bool>> = LazyLock::new(|| {
+            let last = CONSTANT.iter().max().unwrap_or(0);
+            (0..=last).map(|own| CONSTANT.iter().any(|id| id == own)).collect()
+        });
+        SET.get(self.index()) == Some(&true)
     }
 
     #[inline]

@@ -18,7 +18,7 @@ impl Edits {
     }
 
     /// Whether the instruction is new, or it or a register that it names was changed. Its place
-    /// does not count.
+    /// does not count, nor do `killed` and `dead`.
     #[inline]
     pub fn affect(&self, f: &Function, inst: InstId) -> bool {
         if inst.index() >= self.first_new || self.insts.contains(inst) {

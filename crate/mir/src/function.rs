@@ -345,9 +345,13 @@ impl Function {
     }
 
     /// Whether the instruction has one of these traits, or heads a bundle with one that does.
+    #[inline]
     pub fn has(&self, inst: InstId, traits: Trait) -> bool {
-        self[inst].has(traits)
-            || self.heads_bundle(inst) && self.bundle(inst).any(|inner| self[inner].has(traits))
+        self[inst].has(traits) || self.heads_bundle(inst) && self.bundle_has(inst, traits)
+    }
+
+    fn bundle_has(&self, head: InstId, traits: Trait) -> bool {
+        self.bundle(head).any(|inner| self[inner].has(traits))
     }
 
     #[inline]

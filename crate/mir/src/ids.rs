@@ -75,9 +75,15 @@ impl<K: Id, V: Clone> SideTable<K, V> {
         Self { values: Vec::new(), default, key: PhantomData }
     }
 
-    /// The entries up to the highest id written.
+    /// The entries up to the highest id written, and perhaps some defaults beyond.
     pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
         self.values.iter().enumerate().map(|(index, value)| (K::from_index(index), value))
+    }
+
+    /// Most tables are filled in the order of their ids, so it goes well beyond this one.
+    #[cold]
+    fn grow_to(&mut self, key: K) {
+        self.values.resize(key.index() + key.index() / 4 + 32, self.default.clone());
     }
 }
 
@@ -100,7 +106,7 @@ impl<K: Id, V: Clone> IndexMut<K> for SideTable<K, V> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut V {
         if key.index() >= self.values.len() {
-            self.values.resize(key.index() + 1, self.default.clone());
+            self.grow_to(key);
         }
         &mut self.values[key.index()]
     }

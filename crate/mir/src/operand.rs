@@ -318,9 +318,18 @@ impl Operand {
 
     /// The same value, part and direction. Other flags do not count.
     pub fn is_identical_to(&self, other: &Self) -> bool {
-        let key = |o: &Self| (o.kind, o.low, o.sub, o.is_def());
-        let rest = |o: &Self| (o.high, o.name());
-        key(self) == key(other) && (self.is_reg() || rest(self) == rest(other))
+        self.identity() == other.identity()
+    }
+
+    /// Equal for operands that are identical, and for no others.
+    #[inline]
+    pub fn identity(&self) -> [u64; 2] {
+        let (number, name) = match self.is_reg() {
+            true => (self.low.into(), 0),
+            false => (self.number() as u64, self.name().index() as u64),
+        };
+        let part = (self.sub.index() as u64) << 1 | u64::from(self.is_def());
+        [number, name << 32 | part << 8 | u64::from(self.kind)]
     }
 }
 

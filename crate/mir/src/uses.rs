@@ -80,8 +80,13 @@ impl Function {
     }
 
     #[inline]
+    pub(crate) fn next_mention(&self, id: OperandId) -> Option<OperandId> {
+        self.slots[id.index()].next
+    }
+
+    #[inline]
     fn walk(&self, first: Option<OperandId>) -> impl Iterator<Item = Site> + Clone {
-        std::iter::successors(first, |id| self.slots[id.index()].next).map(|id| self.site(id))
+        std::iter::successors(first, |&id| self.next_mention(id)).map(|id| self.site(id))
     }
 
     /// Where the operand is, or was when it was removed.

@@ -39,6 +39,8 @@ pub struct Board {
     pub families: Families,
     pub lives: SideTable<VReg, Life>,
     pub homes: SideTable<VReg, PhysReg>,
+    /// For a register that had no other home to go to, how many homes had been vacated then.
+    pub stuck_since: SideTable<VReg, Option<usize>>,
     /// Those that lost these homes because an edit changed their lives.
     pub displaced: Vec<(VReg, PhysReg)>,
     /// Each register that came of a life falling apart, with the one that it was part of.
@@ -60,6 +62,7 @@ impl Board {
             families: Families::default(),
             lives: SideTable::default(),
             homes: SideTable::default(),
+            stuck_since: SideTable::default(),
             displaced: Vec::new(),
             fragments: Vec::new(),
             effort: (BASE_EFFORT + EFFORT_PER_INSTRUCTION * f.inst_id_count()).into(),
@@ -103,6 +106,7 @@ impl Board {
             self.set_home(reg, PhysReg::NONE);
         }
         self.lives[reg] = Life::of(f, &mut self.intervals, reg);
+        self.stuck_since[reg] = None;
     }
 
     /// A register of another bank has no life on the board until it is asked for.

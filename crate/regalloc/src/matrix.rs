@@ -12,11 +12,14 @@ pub struct Matrix {
     /// By unit: one more than its place in `timelines`, or 0 while nothing has held it.
     places: Vec<u16>,
     timelines: Vec<Timeline<VReg>>,
+    /// Each home that a register has left, in order.
+    pub vacated: Vec<PhysReg>,
 }
 
 impl Matrix {
     pub fn new(grain: Grain) -> Self {
-        Self { grain, places: vec![0; wavemir_isa::UNIT_COUNT], timelines: Vec::new() }
+        let (timelines, vacated) = Default::default();
+        Self { grain, places: vec![0; wavemir_isa::UNIT_COUNT], timelines, vacated }
     }
 
     pub fn timeline(&self, unit: usize) -> Option<&Timeline<VReg>> {
@@ -41,6 +44,7 @@ impl Matrix {
     }
 
     pub fn vacate(&mut self, life: &Life, home: PhysReg) {
+        self.vacated.push(home);
         for (unit, range) in life.by_unit(home, self.grain) {
             let timeline = self.timeline_mut(unit);
             range.0.iter().for_each(|segment| timeline.remove(segment.start));

@@ -25,6 +25,24 @@ fn may_swap(f: &Function, inst: &Inst, first: usize, second: usize) -> bool {
         && is_legal_immediate(&f.target, inst.opcode, second, a)
 }
 
+/// The two sources, if they are virtual registers that can change places and back under one opcode.
+pub fn interchangeable_sources(f: &Function, inst: &Inst) -> Option<(usize, usize)> {
+    let (first, second) = commutable_sources(inst)?;
+    let fits_both = |index: usize| {
+        inst[index].virt().is_some()
+            && !inst[index].is_tied()
+            && [first, second].iter().all(|&place| is_legal_register(f, inst, place, &inst[index]))
+    };
+    let keeps_opcode = || f.target.commuted_opcode(inst.opcode) == Some(inst.opcode);
+    (fits_both(first) && fits_both(second) && keeps_opcode()).then_some((first, second))
+}
+
+/// The other operands that change places along with the sources.
+pub fn source_modifiers(inst: &Inst) -> impl Iterator<Item = (usize, usize)> + use<> {
+    let pairs = [(OpName::Src0Modifiers, OpName::Src1Modifiers), (OpName::Src0Sel, OpName::Src1Sel)];
+    pairs.map(|(left, right)| inst.index_of(left).zip(inst.index_of(right))).into_iter().flatten()
+}
+
 /// Swaps the sources with their modifiers, and reverses the opcode. Gives whether it could.
 pub fn commute(f: &mut Cursor<'_>, id: InstId) -> bool {
     let inst = &f[id];
@@ -54,14 +72,10 @@ pub fn commute(f: &mut Cursor<'_>, id: InstId) -> bool {
     }
     f.set_operand(id.at(first), b);
     f.set_operand(id.at(second), a);
-    for (left, right) in
-        [(OpName::Src0Modifiers, OpName::Src1Modifiers), (OpName::Src0Sel, OpName::Src1Sel)]
-    {
-        if let (Some(left), Some(right)) = (f[id].index_of(left), f[id].index_of(right)) {
-            let (was_left, was_right) = (f[id][left], f[id][right]);
-            f.set_operand(id.at(left), was_right);
-            f.set_operand(id.at(right), was_left);
-        }
+    for (left, right) in source_modifiers(&f[id]) {
+        let (was_left, was_right) = (f[id][left], f[id][right]);
+        f.set_operand(id.at(left), was_right);
+        f.set_operand(id.at(right), was_left);
     }
     f.set_opcode(id, opcode);
     true

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use wavemir_analysis::UnitSet;
-use wavemir_isa::{PhysReg, RegFile, feature, mask};
+use wavemir_isa::{PhysReg, RegFile, RegMask, feature, mask};
 use wavemir_mir::Function;
 use wavemir_mir::ir::CallingConv;
 
@@ -24,25 +24,44 @@ pub fn scratch_descriptor() -> PhysReg {
     PhysReg::tuple(RegFile::Sgpr, 0, 4).expect("an aligned quadruple")
 }
 
+/// The registers that a convention preserves, as a set and in the order of saving.
+struct Preserved {
+    units: UnitSet,
+    list: Vec<PhysReg>,
+}
+
+impl Preserved {
+    fn by(mask: RegMask) -> Self {
+        let units: UnitSet = mask.preserved().collect();
+        let files = [RegFile::Vgpr, RegFile::Sgpr, RegFile::Agpr].into_iter();
+        let all = files.flat_map(|file| registers_of(file, 1));
+        Self { list: all.filter(|&reg| units.covers(reg)).collect(), units }
+    }
+
+    fn of(f: &Function) -> &'static Self {
+        macro_rules! by {
+            ($mask:ident) => {{
+                static PRESERVED: LazyLock<Preserved> = LazyLock::new(|| Preserved::by(mask::$mask));
+                &PRESERVED
+            }};
+        }
+        let has_agprs = f.target.has(feature::GFX90A_INSTS);
+        match f.ir.calling_conv {
+            CallingConv::C if has_agprs => by!(CSR_AMDGPU_GFX90AINSTS),
+            CallingConv::C => by!(CSR_AMDGPU),
+            CallingConv::Gfx | CallingConv::GfxWholeWave if has_agprs => {
+                by!(CSR_AMDGPU_SI_GFX_GFX90AINSTS)
+            }
+            CallingConv::Gfx | CallingConv::GfxWholeWave => by!(CSR_AMDGPU_SI_GFX),
+            CallingConv::ChainPreserve => by!(CSR_AMDGPU_CS_CHAINPRESERVE),
+            _ => by!(CSR_AMDGPU_NOREGS),
+        }
+    }
+}
+
 /// What a function of this convention leaves as it found it.
 pub fn callee_saved(f: &Function) -> &'static UnitSet {
-    macro_rules! units {
-        ($mask:ident) => {{
-            static UNITS: LazyLock<UnitSet> = LazyLock::new(|| mask::$mask.preserved().collect());
-            &UNITS
-        }};
-    }
-    let has_agprs = f.target.has(feature::GFX90A_INSTS);
-    match f.ir.calling_conv {
-        CallingConv::C if has_agprs => units!(CSR_AMDGPU_GFX90AINSTS),
-        CallingConv::C => units!(CSR_AMDGPU),
-        CallingConv::Gfx | CallingConv::GfxWholeWave if has_agprs => {
-            units!(CSR_AMDGPU_SI_GFX_GFX90AINSTS)
-        }
-        CallingConv::Gfx | CallingConv::GfxWholeWave => units!(CSR_AMDGPU_SI_GFX),
-        CallingConv::ChainPreserve => units!(CSR_AMDGPU_CS_CHAINPRESERVE),
-        _ => units!(CSR_AMDGPU_NOREGS),
-    }
+    &Preserved::of(f).units
 }
 
 /// Those of this width, lowest first. Single ones need no search of the table of tuples.
@@ -57,11 +76,7 @@ pub fn registers_of(file: RegFile, dwords: u32) -> impl Iterator<Item = PhysReg>
 
 /// The registers of [`callee_saved`], or those that the header lists, in the order of saving.
 pub fn callee_saved_list(f: &Function) -> Vec<PhysReg> {
-    f.callee_saved.clone().unwrap_or_else(|| {
-        let files = [RegFile::Vgpr, RegFile::Sgpr, RegFile::Agpr].into_iter();
-        let saved = callee_saved(f);
-        files.flat_map(|file| registers_of(file, 1)).filter(|&reg| saved.covers(reg)).collect()
-    })
+    f.callee_saved.as_ref().unwrap_or(&Preserved::of(f).list).clone()
 }
 
 /// Whether a caller relies on some part of the register. An entry function has no caller.

@@ -61,10 +61,15 @@ impl Verifier {
         }
         let mut report = Report::new(f, checks);
         let rules = (checks, f.properties.clone(), report.reserved().clone());
-        let edits = self.sound_under.take().is_some_and(|last| last == rules).then_some(edits);
+        let sound_under = self.sound_under.take().filter(|last| !last.1.failed_isel);
+        let since = sound_under.map(|(last, properties, reserved)| Since {
+            edits,
+            has_new_rules: (last.warnings, &properties, &reserved)
+                != (checks.warnings, &rules.1, &rules.2),
+        });
         header::check(&mut report);
         if !f.properties.failed_isel {
-            Walk::new(f, checks, edits).run(&mut report);
+            Walk::new(f, checks, since).run(&mut report);
         } else if !checks.passes_through {
             for inst in f.all_insts() {
                 shape::check(&mut report, inst);
@@ -75,10 +80,17 @@ impl Verifier {
     }
 }
 
+/// What has happened since the function was last found sound.
+#[derive(Clone, Copy)]
+struct Since<'a> {
+    edits: &'a Edits,
+    /// Whether the rules of `registers` or `lints` may differ. Those of `shape` and `gpu` never do.
+    has_new_rules: bool,
+}
+
 /// What the checks remember from one instruction to the next.
 struct Walk<'a> {
-    /// If given, the instructions that these do not affect are known to be sound in themselves.
-    edits: Option<&'a Edits>,
+    since: Option<Since<'a>>,
     registers: registers::Registers,
     physical: physical::Liveness,
     virtuals: virtuals::Liveness,
@@ -88,9 +100,9 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(f: &Function, checks: Checks, edits: Option<&'a Edits>) -> Self {
+    fn new(f: &Function, checks: Checks, since: Option<Since<'a>>) -> Self {
         Self {
-            edits,
+            since,
             registers: registers::Registers::default(),
             physical: physical::Liveness::new(f),
             virtuals: virtuals::Liveness::new(f),
@@ -150,13 +162,13 @@ impl<'a> Walk<'a> {
         let (inst, errors) = (&report.f[id], report.error_count());
         self.has_call_frames |= matches!(inst.opcode, op::ADJCALLSTACKUP | op::ADJCALLSTACKDOWN);
         // The rules of generic opcodes and of debug values look at other instructions too.
-        if self.edits.is_some_and(|edits| !edits.affect(report.f, id))
-            && !inst.has(Trait::GENERIC)
-            && !inst.is_debug()
-        {
+        let unedited = self.since.filter(|since| {
+            !since.edits.affect(report.f, id) && !inst.has(Trait::GENERIC) && !inst.is_debug()
+        });
+        if unedited.is_some_and(|since| !since.has_new_rules) {
             return standard::check(report, id);
         }
-        let is_well_shaped = shape::check(report, id);
+        let is_well_shaped = unedited.is_some() || shape::check(report, id);
         self.registers.check(report, id);
         if !is_well_shaped {
             self.is_well_shaped = false;
@@ -165,10 +177,10 @@ impl<'a> Walk<'a> {
         standard::check(report, id);
         if inst.has(Trait::GENERIC) {
             generic::check(report, id);
-        } else if !inst.opcode.kind().is_empty() {
+        } else if unedited.is_none() && !inst.opcode.kind().is_empty() {
             gpu::check(report, id);
         }
-        if let Some(lints) = self.lints.as_ref().filter(|_| errors == report.error_count()) {
+        if let Some(lints) = self.lints.as_mut().filter(|_| errors == report.error_count()) {
             lints.check(report, id);
         }
     }

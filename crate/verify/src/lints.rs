@@ -1,21 +1,24 @@
 //! Faults of one instruction that llc's verifier lets through.
 
+use rustc_hash::FxHashSet;
 use wavemir_isa::encoding::Chip;
-use wavemir_isa::{Kind, LaneMask, OpName, Trait, op};
+use wavemir_isa::{Kind, LaneMask, OpName, Opcode, Trait, op};
 use wavemir_mir::{Code, Diagnostic, Function, InstId, Operand};
 
 use crate::report::Report;
 
 pub struct Lints {
     chip: Option<&'static Chip>,
+    /// The opcodes that the GPU was found to have.
+    present: FxHashSet<Opcode>,
 }
 
 impl Lints {
     pub fn new(f: &Function) -> Self {
-        Self { chip: f.target.chip() }
+        Self { chip: f.target.chip(), present: FxHashSet::default() }
     }
 
-    pub fn check(&self, report: &mut Report<'_>, id: InstId) {
+    pub fn check(&mut self, report: &mut Report<'_>, id: InstId) {
         let inst = &report.f[id];
         if !report.wants_warnings() {
             return;
@@ -32,9 +35,29 @@ impl Lints {
         if inst.has(Trait::SCALAR_LOAD) && report.f.target.may_use_xnack() {
             check_replay(report, id);
         }
-        if let Some(chip) = self.chip {
-            check_encoding(report, id, chip);
+        if let Some(chip) = self.chip
+            && (self.present.contains(&inst.opcode) || self.check_opcode(report, id, chip))
+        {
+            check_immediates(report, id);
         }
+    }
+
+    /// Gives whether it passes.
+    fn check_opcode(&mut self, report: &mut Report<'_>, id: InstId, chip: &Chip) -> bool {
+        let (f, inst) = (report.f, &report.f[id]);
+        if chip.has_opcode(&f.target, inst.opcode) {
+            self.present.insert(inst.opcode);
+            return true;
+        }
+        // Selection picks a short add with a carry on any GPU, and `finalize-isel` then widens it.
+        let is_provisional =
+            inst.is(Kind::VOP2) && inst.has(Trait::CUSTOM_INSERTER) && f.properties.is_ssa;
+        if !is_provisional {
+            let text = format!("{} has no {}", chip.name, inst.opcode);
+            let diagnostic = Diagnostic::warning(Code::MissingOpcode, id, text);
+            report.add(diagnostic.with_help("llc finds this out only when it emits code"));
+        }
+        is_provisional
     }
 }
 
@@ -125,16 +148,8 @@ fn repeats_on_purpose(f: &Function, id: InstId) -> bool {
         || f[id].opcode.has_operand(OpName::Src0X)
 }
 
-fn check_encoding(report: &mut Report<'_>, id: InstId, chip: &Chip) {
+fn check_immediates(report: &mut Report<'_>, id: InstId) {
     let inst = &report.f[id];
-    // Selection picks a short add with a carry on any GPU, and `finalize-isel` then widens it.
-    let is_provisional =
-        || inst.is(Kind::VOP2) && inst.has(Trait::CUSTOM_INSERTER) && report.f.properties.is_ssa;
-    if !chip.has_opcode(&report.f.target, inst.opcode) && !is_provisional() {
-        let text = format!("{} has no {}", chip.name, inst.opcode);
-        let diagnostic = Diagnostic::warning(Code::MissingOpcode, id, text);
-        return report.add(diagnostic.with_help("llc finds this out only when it emits code"));
-    }
     for (index, operand) in inst.explicit().iter().enumerate() {
         if let Some(value) = operand.imm().filter(|&value| value != 0)
             && let Some(range) = report.f.target.field_range(inst.opcode, index)

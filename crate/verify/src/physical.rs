@@ -2,7 +2,6 @@
 //!
 //! As in llc, a register may be read while any part of it is live.
 
-use smallvec::SmallVec;
 use wavemir_analysis::UnitSet;
 use wavemir_isa::{PhysReg, reg};
 use wavemir_mir::{BlockId, Code, Diagnostic, Function, IdSet, InstId, Operand, Site};
@@ -15,6 +14,8 @@ pub struct Liveness {
     /// Callee-saved registers that the prologue does not save, which keep their values throughout.
     pristine: UnitSet,
     leaves_scc: IdSet<BlockId>,
+    /// The operands of one instruction that start or end values.
+    changes: Vec<Operand>,
 }
 
 impl Liveness {
@@ -23,6 +24,7 @@ impl Liveness {
             live: UnitSet::default(),
             pristine: convention::pristine(f),
             leaves_scc: IdSet::default(),
+            changes: Vec::new(),
         }
     }
 
@@ -48,12 +50,12 @@ impl Liveness {
     /// Takes an instruction with those bundled after it: all read before any writes.
     pub fn step(&mut self, report: &mut Report<'_>, head: InstId) {
         let f = report.f;
-        let mut changes = SmallVec::<[&Operand; 8]>::new();
+        let mut changes = std::mem::take(&mut self.changes);
         for id in f.bundle(head).filter(|&id| !f[id].is_debug()) {
             for (index, operand) in f[id].operands.iter().enumerate() {
                 let Some(reg) = operand.phys() else {
                     if operand.is_mask() {
-                        changes.push(operand);
+                        changes.push(*operand);
                     }
                     continue;
                 };
@@ -61,7 +63,7 @@ impl Liveness {
                     self.check_dead_read(report, id.at(index), reg);
                 }
                 if operand.is_def() || ends_value(operand) {
-                    changes.push(operand);
+                    changes.push(*operand);
                 }
             }
         }
@@ -74,6 +76,8 @@ impl Liveness {
         }
         let written = changes.iter().filter(|operand| starts_value(operand));
         written.filter_map(|operand| operand.phys()).for_each(|reg| self.live.insert(reg));
+        changes.clear();
+        self.changes = changes;
     }
 
     fn apply_mask(&mut self, f: &Function, mask: &Operand) {

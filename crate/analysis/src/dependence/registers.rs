@@ -14,14 +14,16 @@ struct Later {
     dead_writes: Vec<Node>,
     live_write: Option<Node>,
     is_written: bool,
-    is_listed: bool,
 }
 
 #[derive(Default)]
 pub struct Registers {
-    units: Vec<Later>,
     /// The units that the region has named so far.
     listed: Vec<usize>,
+    /// By place in `listed`. Those beyond it are kept for their room.
+    laters: Vec<Later>,
+    /// By unit: its place in `listed`, if it is there.
+    places: Vec<u16>,
 }
 
 /// Constant registers order nothing.
@@ -31,13 +33,13 @@ fn units(operand: &Operand) -> std::ops::Range<usize> {
 
 impl Registers {
     pub fn start(&mut self, f: &Function, region: &Region<'_>) {
-        self.units.resize_with(UNIT_COUNT, Later::default);
-        for unit in self.listed.drain(..) {
-            let later = &mut self.units[unit];
+        self.places.resize(UNIT_COUNT, 0);
+        for later in &mut self.laters[..self.listed.len()] {
             later.reads.clear();
             later.dead_writes.clear();
-            (later.live_write, later.is_written, later.is_listed) = (None, false, false);
+            (later.live_write, later.is_written) = (None, false);
         }
+        self.listed.clear();
         for site in region.next.into_iter().flat_map(|next| f.sites(next)) {
             for unit in units(&f[site]).filter(|_| f[site].is_use()) {
                 self.later(unit).reads.push((region.insts.len(), site));
@@ -46,10 +48,14 @@ impl Registers {
     }
 
     fn later(&mut self, unit: usize) -> &mut Later {
-        if !std::mem::replace(&mut self.units[unit].is_listed, true) {
+        if self.listed.get(usize::from(self.places[unit])) != Some(&unit) {
+            self.places[unit] = self.listed.len() as u16;
             self.listed.push(unit);
+            if self.laters.len() < self.listed.len() {
+                self.laters.push(Later::default());
+            }
         }
-        &mut self.units[unit]
+        &mut self.laters[usize::from(self.places[unit])]
     }
 
     /// Gives whether an instruction is known to read what the node writes.

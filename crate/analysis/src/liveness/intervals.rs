@@ -82,15 +82,22 @@ pub struct Mention {
 }
 
 /// A definition or read of the lanes in question.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 struct Event {
     slot: Slot,
     kind: EventKind,
     block: BlockId,
 }
 
+impl Event {
+    /// One number sorts several times as fast as three.
+    fn rank(&self) -> u64 {
+        u64::from(self.slot.0) << 32 | (self.kind as u64) << 30 | self.block.index() as u64
+    }
+}
+
 /// In the order in which they happen at one slot.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum EventKind {
     /// What enters the block is a value of its own, even if all predecessors agree.
     Merge,
@@ -128,6 +135,7 @@ pub struct Intervals {
     mentions: Vec<Mention>,
     events: Vec<Event>,
     touched: Vec<BlockId>,
+    entered: Vec<BlockId>,
 }
 
 impl Intervals {
@@ -141,7 +149,7 @@ impl Intervals {
             .into_iter()
             .zip(0..)
             .for_each(|(block, position)| order[block] = position);
-        let (states, mentions, events, touched) = Default::default();
+        let (states, mentions, events, touched, entered) = Default::default();
         Self {
             slots,
             ignores_implicit_defs: false,
@@ -152,10 +160,12 @@ impl Intervals {
             mentions,
             events,
             touched,
+            entered,
         }
     }
 
     /// The slot at which the operand is written, or read. A PHI reads at the end of a predecessor.
+    #[inline]
     pub fn slot_of(&self, f: &Function, site: Site) -> (Slot, BlockId) {
         let (inst, operand) = (&f[site.inst], &f[site]);
         let is_early = operand.is_early_clobber()
@@ -182,16 +192,15 @@ impl Intervals {
                 block,
             });
         }
-        for site in f.defs(reg).chain(f.uses(reg)) {
+        f.defs(reg).chain(f.uses(reg)).for_each(|site| {
             let (slot, block) = self.slot_of(f, site);
-            let kinds =
-                [(f[site].reads_value(), EventKind::Read), (f[site].is_def(), EventKind::Write)];
-            self.events.extend(kinds.into_iter().filter(|kind| kind.0).map(|(_, kind)| Event {
-                slot,
-                kind,
-                block,
-            }));
-        }
+            if f[site].reads_value() {
+                self.events.push(Event { slot, kind: EventKind::Read, block });
+            }
+            if f[site].is_def() {
+                self.events.push(Event { slot, kind: EventKind::Write, block });
+            }
+        });
         self.solve(f)
     }
 
@@ -200,17 +209,17 @@ impl Intervals {
         let mut groups: SmallVec<[LaneMask; 8]> =
             SmallVec::from_slice(&[f[reg].class().map_or(LaneMask::ALL, |class| class.lanes())]);
         self.mentions.clear();
-        for site in f.defs(reg).chain(f.uses(reg)) {
+        f.defs(reg).chain(f.uses(reg)).for_each(|site| {
             let (operand, (slot, block)) = (f[site], self.slot_of(f, site));
             self.mentions.push(Mention { site, operand, opcode: f[site.inst].opcode, slot, block });
             if operand.sub.is_part() {
-                let lanes = operand.sub.lanes();
-                let parts = groups.iter().flat_map(|&group| [group & lanes, group & !lanes]);
-                groups = parts.filter(|group| group.any()).collect();
+                divide(&mut groups, operand.sub.lanes());
             }
-        }
+        });
         groups.sort_unstable();
-        groups.into_iter().map(|lanes| (lanes, self.of_lanes(f, lanes))).collect()
+        let mut ranges = SmallVec::with_capacity(groups.len());
+        groups.iter().for_each(|&lanes| ranges.push((lanes, self.of_lanes(f, lanes))));
+        ranges
     }
 
     /// The definitions, then the uses, of the register last given to `by_lanes`. They are quicker
@@ -247,10 +256,14 @@ impl Intervals {
     }
 
     fn solve(&mut self, f: &Function) -> LiveRange {
+        if let Some(range) = self.plain_local_range() {
+            return range;
+        }
         self.round += 1;
         self.touched.clear();
-        self.events.sort_unstable();
-        let mut entered = Vec::new();
+        self.events.sort_unstable_by_key(Event::rank);
+        let mut entered = std::mem::take(&mut self.entered);
+        entered.clear();
         for index in 0..self.events.len() {
             let Event { slot, kind, block } = self.events[index];
             let state = self.state(block);
@@ -270,18 +283,34 @@ impl Intervals {
         }
         if !entered.is_empty() {
             self.spread_backward(f, &mut entered);
-            self.number_values(f, entered);
+            entered.sort_by_key(|&block| self.order[block]);
+            self.number_values(f, &entered);
         }
+        self.entered = entered;
         self.segments()
     }
 
-    fn number_values(&mut self, f: &Function, mut entered: Vec<BlockId>) {
-        entered.sort_by_key(|&block| self.order[block]);
+    /// Most registers are written once, and read later in the same block.
+    fn plain_local_range(&self) -> Option<LiveRange> {
+        let Some((write, reads)) = self.events.split_first() else {
+            return Some(LiveRange::default());
+        };
+        let is_later_read = |event: &Event| {
+            event.kind == EventKind::Read && event.block == write.block && event.slot > write.slot
+        };
+        if write.kind != EventKind::Write || !reads.iter().all(is_later_read) {
+            return None;
+        }
+        let end = reads.iter().fold(write.slot.dead(), |end, read| end.max(read.slot));
+        Some(LiveRange(SmallVec::from_buf([Segment { start: write.slot, end, value: write.slot }])))
+    }
+
+    fn number_values(&mut self, f: &Function, entered: &[BlockId]) {
         // The first sweeps find where any value arrives. Only then does "none" mean undefined.
         for counts_undefined in [false, true] {
             let mut has_changed = true;
             while std::mem::take(&mut has_changed) {
-                for &block in &entered {
+                for &block in entered {
                     let merged = Some(self.slots.start_of(block));
                     let gate = self.states[block].gate;
                     let sources =
@@ -340,6 +369,17 @@ impl Intervals {
             open.into_iter().for_each(|segment| push(Segment { end: end(segment), ..segment }));
         }
         range
+    }
+}
+
+/// Splits each group that has both some of these lanes and others.
+fn divide(groups: &mut SmallVec<[LaneMask; 8]>, lanes: LaneMask) {
+    for index in 0..groups.len() {
+        let (inside, outside) = (groups[index] & lanes, groups[index] & !lanes);
+        if inside.any() && outside.any() {
+            groups[index] = inside;
+            groups.push(outside);
+        }
     }
 }
 

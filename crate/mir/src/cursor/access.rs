@@ -11,6 +11,11 @@ impl<'a> Access<'a> {
         Self(function)
     }
 
+    /// For a write that changes nothing that is printed or verified.
+    pub fn unseen(&mut self) -> &mut Function {
+        self.0
+    }
+
     pub fn reborrow(&mut self) -> Access<'_> {
         Access(self.0)
     }

@@ -85,8 +85,11 @@ impl Cursor<'_> {
     /// `why` is said of the instructions that define the register, where its class is printed.
     pub fn set_class(&mut self, reg: VReg, class: RegClass, why: impl Into<Why>) {
         let old = self[reg].class();
+        if old == Some(class) {
+            return;
+        }
         self.vreg_mut(reg).kind = RegKind::Class(class);
-        if self.journal.is_some() && old != Some(class) {
+        if self.journal.is_some() {
             let (defs, mut f): (Vec<InstId>, _) =
                 (self.defs(reg).map(|def| def.inst).collect(), self.because(why));
             defs.into_iter().for_each(|def| f.record_change(def, old, Some(class)));

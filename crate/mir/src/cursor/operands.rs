@@ -59,9 +59,23 @@ impl Cursor<'_> {
     pub fn set_flag(&mut self, site: Site, flags: RegFlags, on: bool) {
         let old = self[site];
         let new = old.with_if(flags, on);
-        if old.is_reg() && new.flags != old.flags {
+        if !old.is_reg() || new.flags == old.flags {
+            return;
+        }
+        if (RegFlags::KILL | RegFlags::DEAD).contains(flags) {
+            // Only liveness depends on these, so the instruction does not count as edited.
+            self.function.insts[site.inst.index()].operands[site.index].flags = new.flags;
+            self.record_operand(site, Some(&old), Some(&new));
+        } else {
             self.set_operand(site, new);
         }
+    }
+
+    /// Makes a read the newest of its register's, as if it had just been written.
+    pub fn renew_use(&mut self, site: Site) {
+        let operand = self[site];
+        self.function.unseen().unlink(&operand);
+        self.function.unseen().link(&operand);
     }
 
     /// Makes the operand name `part` of `reg` where it named its old register.
@@ -188,8 +202,11 @@ impl Cursor<'_> {
     }
 
     pub fn clear_kills(&mut self, reg: VReg) {
-        let kills: Vec<Site> = self.all_uses(reg).filter(|&site| self[site].is_kill()).collect();
-        kills.into_iter().for_each(|site| self.set_flag(site, RegFlags::KILL, false));
+        let mut next = self[reg].first_use;
+        while let Some(id) = next {
+            next = self.next_mention(id);
+            self.set_flag(self.site(id), RegFlags::KILL, false);
+        }
     }
 
     /// Clears the kill flags of one instruction that overlap the register.

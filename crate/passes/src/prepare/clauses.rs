@@ -33,7 +33,7 @@ const KEEPS_ADDRESS: Reason = Reason::new(
 );
 
 fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
-    if !f.target.may_use_xnack() {
+    if !f.target.may_use_xnack() || !f.blocks().any(|block| has_run_of_loads(f, block)) {
         require(f, context);
         return Ok(());
     }
@@ -74,6 +74,15 @@ fn unit_of(f: &Function, id: InstId) -> Option<Unit> {
         () if inst.is(Kind::BUFFER | Kind::IMAGE | Kind::FLAT) => Some(Unit::Vector),
         () => inst.is(Kind::SMEM).then_some(Unit::Scalar),
     }
+}
+
+/// Without one there is no clause, and no need to count registers.
+fn has_run_of_loads(f: &Function, block: BlockId) -> bool {
+    let mut last = None;
+    f.top_level(block).filter(|&it| !f[it].is_debug() && !f[it].has(Trait::META)).any(|inst| {
+        let unit = unit_of(f, inst);
+        std::mem::replace(&mut last, unit) == unit && unit.is_some()
+    })
 }
 
 struct Finder {

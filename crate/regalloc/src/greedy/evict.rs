@@ -113,19 +113,28 @@ impl Allocator {
             && (self.board.lives[seeker.reg].whole.0.is_empty()
                 || self.board.is_local(f, seeker.reg));
         for holder in outranked.into_iter().filter(|_| is_choosy) {
-            if self.board.is_local(f, holder) && !self.could_move(f, holder, home) {
+            if self.board.is_local(f, holder) && !self.could_move(f, holder) {
                 return None;
             }
         }
         self.is_open(f, seeker, home).then_some(cost)
     }
 
-    fn could_move(&mut self, f: &Function, reg: VReg, avoided: PhysReg) -> bool {
+    /// One that could not before can only move to where another has moved out since.
+    fn could_move(&mut self, f: &Function, reg: VReg) -> bool {
         let (order, range) = (self.orders.of(class_of(f, reg)), &self.board.lives[reg].whole);
-        order.iter().filter(|&&home| home != avoided).any(|home| {
-            let mut units = self.board.matrix.grain.sample(home.units());
-            units.all(|unit| self.board.matrix.is_unit_free(unit, range))
-        })
+        let matrix = &self.board.matrix;
+        let is_free = |home: PhysReg| {
+            matrix.grain.sample(home.units()).all(|unit| matrix.is_unit_free(unit, range))
+        };
+        let left = self.board.stuck_since[reg].map(|since| &matrix.vacated[since..]);
+        let has_chance = left.filter(|left| left.len() < order.len()).is_none_or(|left| {
+            let mut units = left.iter().flat_map(|home| matrix.grain.sample(home.units()));
+            units.any(|unit| matrix.is_unit_free(unit, range))
+        });
+        let could = has_chance && order.iter().copied().any(is_free);
+        self.board.stuck_since[reg] = (!could).then_some(self.board.matrix.vacated.len());
+        could
     }
 
     /// Moves in, and sends the holders back to the queue.

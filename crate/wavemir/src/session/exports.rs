@@ -10,7 +10,17 @@ use crate::{Error, Options, driver, export};
 impl Session {
     /// The whole file after a step.
     pub fn mir(&mut self, step: usize) -> Result<String, Error> {
-        Ok(print::module(&self.module(step)?, print::Options::default()))
+        let options = print::Options::default();
+        // The usual file has one function, and printing it needs no copy.
+        if let (Subject::Run(run, _), Some(function)) = (&self.subject, self.known_after(step))
+            && run.input.module.functions.len() == 1
+        {
+            let mut text = String::new();
+            print::write_ir(&run.input.module.ir, &mut text);
+            print::write_function(function, options, &mut text, None);
+            return Ok(text);
+        }
+        Ok(print::module(&self.module(step)?, options))
     }
 
     /// The whole file after a step, as assembly.

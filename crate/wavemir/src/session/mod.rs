@@ -210,15 +210,20 @@ impl Session {
         })
     }
 
+    /// The function after a step of our passes, if that takes no run.
+    fn known_after(&self, step: usize) -> Option<&Function> {
+        let Subject::Run(run, _) = &self.subject else { return None };
+        let focus = self.focus.as_ref().filter(|focus| focus.step == step);
+        let result = self.result.as_ref().filter(|_| step + 1 == run.setup.step_count());
+        focus.and_then(|focus| focus.after.as_ref()).or(result)
+    }
+
     fn module(&self, step: usize) -> Result<Module, Error> {
         self.check_step(step)?;
         match &self.subject {
             Subject::Nothing(_) => Err(Error::new("there is no function to show")),
             Subject::Run(run, index) => {
-                let focus = self.focus.as_ref().filter(|focus| focus.step == step);
-                let result = self.result.as_ref().filter(|_| step + 1 == run.setup.step_count());
-                let known = focus.and_then(|focus| focus.after.as_ref()).or(result);
-                run.module_after(step, known.map(|function| (*index, function)))
+                run.module_after(step, self.known_after(step).map(|function| (*index, function)))
             }
             Subject::Comparison(sources, comparison) => {
                 comparison.module(step, sources, &self.options.setup().map_err(Error::of)?)

@@ -163,12 +163,15 @@ impl<'a> Run<'a> {
     }
 
     fn renumbered(function: &Function) -> Vec<Renumbering> {
-        let renumbering = |reg: VReg| {
-            let (written, shown) = (print::reg(function, reg), format!("%{}", reg.index()));
-            (function.vreg_notes(reg).name.is_none() && written != shown)
-                .then_some(Renumbering { written, shown })
+        let is_renumbered = |&(reg, &written): &(VReg, &u32)| {
+            written as usize != reg.index() && function.vreg_notes(reg).name.is_none()
         };
-        function.vregs().filter_map(renumbering).collect()
+        let renumbering = |(reg, _)| Renumbering {
+            written: print::reg(function, reg),
+            shown: print::shown_reg(function, reg),
+        };
+        let numbers = function.vregs().zip(&function.written_numbers);
+        numbers.filter(is_renumbered).map(renumbering).collect()
     }
 
     fn problems(&self, moment: &Moment) -> Vec<Problem> {

@@ -1,10 +1,10 @@
 //! `machine-cse`: erases an instruction that repeats one which dominates it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use wavemir_analysis::UnitSet;
 use wavemir_isa::{PhysReg, Trait, op, reg};
-use wavemir_mir::{At, BlockId, Cursor, Function, InstId, Operand, Reason, RegFlags, VReg};
-use wavemir_target::commute::commute;
+use wavemir_mir::{At, BlockId, Cursor, Function, Inst, InstId, Operand, Reason, RegFlags, VReg};
+use wavemir_target::commute::{commute, interchangeable_sources, source_modifiers};
 use wavemir_target::effects::{Liveness, liveness_at};
 
 use super::expression::{Expression, LIVES_LONGER, clear_kills, is_pure, merge, paired_results};
@@ -41,8 +41,9 @@ struct Finder {
 fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
     let mobility = Mobility::new(f);
     two_paths::compute_above(f, &mobility);
+    let known = FxHashMap::with_capacity_and_hasher(f.vregs().len(), FxBuildHasher);
     let mut finder =
-        Finder { mobility, known: FxHashMap::default(), hidden: Vec::new(), extended: Vec::new() };
+        Finder { mobility, known, hidden: Vec::new(), extended: Vec::new() };
     let mut pending: Vec<(BlockId, usize)> =
         f.entry().map(|entry| (entry, 0)).into_iter().collect();
     while let Some((block, inherited)) = pending.pop() {
@@ -53,9 +54,8 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
             };
         }
         for inst in f.top_level(block).collect::<Vec<_>>() {
-            if is_pure(f, &f[inst]) && !finder.erase_if_repeated(f, inst) {
-                let expression = Expression::of(&f[inst]);
-                finder.hidden.push((expression.clone(), finder.known.insert(expression, inst)));
+            if is_pure(f, &f[inst]) {
+                finder.visit(f, inst);
             }
         }
         pending.extend(finder.mobility.children[block].iter().map(|&it| (it, finder.hidden.len())));
@@ -65,23 +65,60 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
 }
 
 impl Finder {
-    fn earlier(&mut self, f: &mut Cursor<'_>, inst: InstId) -> Option<InstId> {
-        let look = |known: &FxHashMap<_, InstId>, f: &Function| {
-            known.get(&Expression::of(&f[inst])).copied()
-        };
-        let mut found = look(&self.known, f);
+    fn visit(&mut self, f: &mut Cursor<'_>, inst: InstId) {
+        let mut expression = Expression::of(&f[inst]);
+        let first = self.earlier(f, inst, &mut expression);
+        if !first.is_some_and(|first| self.erase_repeat(f, first, inst)) {
+            self.hidden.push((expression.clone(), self.known.insert(expression, inst)));
+        }
+    }
+
+    /// `expression` is the instruction's, and follows the edits that are made on the way.
+    fn earlier(
+        &mut self,
+        f: &mut Cursor<'_>,
+        inst: InstId,
+        expression: &mut Expression,
+    ) -> Option<InstId> {
+        let mut found = self.known.get(expression).copied();
         if found.is_none() && self.read_through_copies(f, inst) {
-            found = look(&self.known, f);
+            *expression = Expression::of(&f[inst]);
+            found = self.known.get(expression).copied();
         }
         // The sources of a packed move go to different halves.
         let commutes = f[inst].has(Trait::COMMUTABLE) && f[inst].opcode != op::V_PK_MOV_B32;
-        if found.is_none() && commutes && commute(&mut f.because(&SWAPPED), inst) {
-            found = look(&self.known, f);
+        if found.is_some() || !commutes {
+            return found;
+        }
+        if let Some((first, second)) = interchangeable_sources(f, &f[inst])
+            && !self.knows_swapped(&f[inst], expression, (first, second))
+        {
+            // llc swaps them and swaps them back, which shows in the order of the uses.
+            f.renew_use(inst.at(first));
+            f.renew_use(inst.at(second));
+        } else if commute(&mut f.because(&SWAPPED), inst) {
+            found = self.known.get(&Expression::of(&f[inst])).copied();
             if found.is_none() {
                 commute(&mut f.because(&SWAPPED), inst);
             }
+            *expression = Expression::of(&f[inst]);
         }
         found
+    }
+
+    fn knows_swapped(
+        &self,
+        inst: &Inst,
+        expression: &mut Expression,
+        sources: (usize, usize),
+    ) -> bool {
+        let swap = |expression: &mut Expression| {
+            source_modifiers(inst).chain([sources]).for_each(|pair| expression.swap(pair));
+        };
+        swap(expression);
+        let is_known = self.known.contains_key(expression);
+        swap(expression);
+        is_known
     }
 
     fn read_through_copies(&mut self, f: &mut Cursor<'_>, inst: InstId) -> bool {
@@ -109,8 +146,7 @@ impl Finder {
         self.extended.len() > before
     }
 
-    fn erase_if_repeated(&mut self, f: &mut Cursor<'_>, inst: InstId) -> bool {
-        let Some(first) = self.earlier(f, inst) else { return false };
+    fn erase_repeat(&mut self, f: &mut Cursor<'_>, first: InstId, inst: InstId) -> bool {
         let (from, here) = (f[first].block, f[inst].block);
         let is_read = |reg| {
             liveness_at(f, reg, At::After(inst), REACH) != Liveness::Dead

@@ -1,8 +1,7 @@
 //! What an instruction computes, as a key, and the merging of two that compute the same.
 
-use smallvec::SmallVec;
-use wavemir_isa::{Opcode, SubReg, Trait, op};
-use wavemir_mir::{Cursor, Function, Inst, InstId, Reason, Reg, RegFlags, TargetFlag, VReg, Value};
+use wavemir_isa::{Opcode, Trait, op};
+use wavemir_mir::{Cursor, Function, Inst, InstId, Operand, Reason, Reg, RegFlags, VReg};
 use wavemir_target::effects::{is_invariant_load, is_safe_to_move};
 
 pub const REPEATED: Reason = Reason::new("{related} has computed the same already.");
@@ -12,17 +11,20 @@ const REUSED: Reason =
         "{reg} serves for a repeat of its value now, so it lives longer.",
     );
 
-/// Virtual results are left out.
+/// The identity of each operand. Virtual results have none.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Expression(Opcode, SmallVec<[(Value, SubReg, bool, TargetFlag); 4]>);
+pub struct Expression(Opcode, Vec<[u64; 2]>);
 
 impl Expression {
     pub fn of(inst: &Inst) -> Self {
-        let operands = inst.operands.iter().filter(|it| !it.is_def() || it.virt().is_none());
-        Self(
-            inst.opcode,
-            operands.map(|it| (it.value(), it.sub, it.is_def(), it.target_flag())).collect(),
-        )
+        let is_result = |it: &Operand| it.is_def() && it.virt().is_some();
+        let identity = |it: &Operand| if is_result(it) { [u64::MAX; 2] } else { it.identity() };
+        Self(inst.opcode, inst.operands.iter().map(identity).collect())
+    }
+
+    /// Makes it that of an instruction in which two operands have changed places.
+    pub fn swap(&mut self, (left, right): (usize, usize)) {
+        self.1.swap(left, right);
     }
 }
 

@@ -19,7 +19,8 @@ const ABOVE_BOTH: Reason = Reason::new(
 const MOST_BLOCKS: usize = 32;
 
 pub fn compute_above(f: &mut Cursor<'_>, mobility: &Mobility) {
-    if f.entry() == f.last_block() {
+    // Only what came from blocks of the IR is moved.
+    if f.blocks().filter(|&block| f[block].label.ir_block.is_some()).count() < 2 {
         return;
     }
     let frequencies = Frequencies::new(f, &mobility.loops);
