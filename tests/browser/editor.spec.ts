@@ -146,6 +146,31 @@ test("a long run shows progress, and can be cancelled", async ({ app, page }) =>
   await expect(app.view).toContainText("livevars changed");
 });
 
+test("a slow run shows the step on show before it takes the later ones", async ({ app, page }) => {
+  const text = "%0:vgpr_32 = COPY $vgpr0\nS_NOP 0, implicit %0\n";
+  await app.open({ text, passes: ["livevars", "liveintervals"], step: 1 });
+  const [worker] = page.workers();
+  // Every pass takes a second on this clock, and the whole result is held back.
+  await worker.evaluate(() => {
+    let now = 0;
+    performance.now = () => (now += 1000);
+    const [send, held] = [postMessage, []];
+    self.postMessage = (message) => (message.value?.changes ? held.push(message) : send(message));
+    self.release = () => {
+      self.postMessage = send;
+      for (const message of held) send(message);
+    };
+  });
+  await app.typeAtEnd("%1:vgpr_32 = COPY $vgpr1\nS_NOP 1, implicit %1");
+  await expect(app.view).toContainText("S_NOP 1, implicit killed %1");
+  await expect(page.getByRole("img", { name: "has yet to run" })).toHaveCount(1);
+  await expect(page.locator(".views")).toHaveAttribute("aria-busy", "true");
+  await worker.evaluate(() => self.release());
+  await app.settled();
+  await expect(page.getByRole("img", { name: "has yet to run" })).toHaveCount(0);
+  await expect(app.view).toContainText("S_NOP 1, implicit killed %1");
+});
+
 test("with 100,000 lines, only the rows on show exist", async ({ app, page }) => {
   const chain = Array.from(
     { length: 100_000 },

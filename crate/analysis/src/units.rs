@@ -97,7 +97,8 @@ impl UnitSet {
 
     pub fn units(&self) -> impl Iterator<Item = usize> {
         self.0.iter().zip((0..).step_by(64)).flat_map(|(&word, first)| {
-            let rests = successors(NonZeroU64::new(word), |it| NonZeroU64::new(it.get() & (it.get() - 1)));
+            let rests =
+                successors(NonZeroU64::new(word), |it| NonZeroU64::new(it.get() & (it.get() - 1)));
             rests.map(move |rest| first + rest.trailing_zeros() as usize)
         })
     }

@@ -38,7 +38,8 @@ impl Snapshot {
             operands.extend(inst.operands.iter().map(Operand::id));
             frame.operands.extend(inst.operands.iter().map(|operand| {
                 let is_hidden = operand.is_renamable() && !inst.shows_renamable(operand);
-                let shown = if is_hidden { operand.flags - RegFlags::RENAMABLE } else { operand.flags };
+                let shown =
+                    if is_hidden { operand.flags - RegFlags::RENAMABLE } else { operand.flags };
                 hash_as_printed(function, operand, shown, &mut hasher);
                 let (register, flags) = (register(operand), flags(shown));
                 OperandFacts { lineage: 0, inst: insts.len() as u32, register, flags }

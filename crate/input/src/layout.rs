@@ -23,7 +23,7 @@ fn key_of(line: &str) -> Option<&str> {
 }
 
 fn is_among(keys: &str, key: Option<&str>) -> bool {
-    key.is_some_and(|key| keys.split(' ').any(|known| known == key))
+    key.is_some_and(|key| keys.contains(key) && keys.split(' ').any(|known| known == key))
 }
 
 fn is_separator(text: &str) -> bool {
@@ -96,7 +96,9 @@ fn parts(text: &str) -> impl Iterator<Item = (Part, &str)> {
             part = if text.contains('|') { Part::Ir } else { Part::Header };
             return (Part::Header, line);
         }
-        if part == Part::Body && key != Some("liveins") && is_among(FUNCTION_KEYS, key) {
+        let is_of_block =
+            |key: &str| matches!(key, "liveins" | "successors") || key.starts_with("bb.");
+        if part == Part::Body && !key.is_some_and(is_of_block) && is_among(FUNCTION_KEYS, key) {
             part = Part::Header;
         }
         let here = part;

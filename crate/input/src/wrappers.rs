@@ -8,7 +8,7 @@ use super::rewrite::Rewrite;
 pub fn unfence<'a>(text: &'a str, notes: &mut Vec<String>) -> Option<Rewrite<'a>> {
     let is_fence =
         |line: &str| line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
-    if !(text.contains('`') || text.contains('~')) || !text.lines().any(is_fence) {
+    if !(text.contains("```") || text.contains("~~~")) || !text.lines().any(is_fence) {
         return None;
     }
     let lines: Vec<_> = text.lines().collect();

@@ -119,7 +119,9 @@ impl PhysReg {
     /// The register of `dwords` dwords from number `first`, if such a tuple exists.
     pub fn tuple(file: RegFile, first: u32, dwords: u32) -> Option<Self> {
         let fits = first.checked_add(dwords)? <= file.size();
-        fits.then(|| Self::from_units(file.units().start + 2 * first as usize, 2 * dwords as usize))?
+        fits.then(|| {
+            Self::from_units(file.units().start + 2 * first as usize, 2 * dwords as usize)
+        })?
     }
 
     pub const fn sgpr(number: u32) -> Self {

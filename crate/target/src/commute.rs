@@ -39,7 +39,8 @@ pub fn interchangeable_sources(f: &Function, inst: &Inst) -> Option<(usize, usiz
 
 /// The other operands that change places along with the sources.
 pub fn source_modifiers(inst: &Inst) -> impl Iterator<Item = (usize, usize)> + use<> {
-    let pairs = [(OpName::Src0Modifiers, OpName::Src1Modifiers), (OpName::Src0Sel, OpName::Src1Sel)];
+    let pairs =
+        [(OpName::Src0Modifiers, OpName::Src1Modifiers), (OpName::Src0Sel, OpName::Src1Sel)];
     pairs.map(|(left, right)| inst.index_of(left).zip(inst.index_of(right))).into_iter().flatten()
 }
 

@@ -41,7 +41,8 @@ impl Preserved {
     fn of(f: &Function) -> &'static Self {
         macro_rules! by {
             ($mask:ident) => {{
-                static PRESERVED: LazyLock<Preserved> = LazyLock::new(|| Preserved::by(mask::$mask));
+                static PRESERVED: LazyLock<Preserved> =
+                    LazyLock::new(|| Preserved::by(mask::$mask));
                 &PRESERVED
             }};
         }

@@ -419,6 +419,17 @@ impl Opening {
         self.steps.advance(&mut self.progress)
     }
 
+    /// The report so far, in which the steps to come count as skipped.
+    pub fn report(&self) -> Result<Ts<Report>> {
+        Ok(self.steps.report().into_ts()?)
+    }
+
+    /// The changes of the focus, once `advance` has reached it.
+    #[wasm_bindgen(js_name = changesAsJson, unchecked_return_type = "Json<Changes> | undefined")]
+    pub fn changes_as_json(&self) -> Result<Option<String>> {
+        Ok(self.steps.changes().map(serde_json::to_string).transpose()?)
+    }
+
     /// Uses the opening up. Steps that it did not reach count as skipped.
     pub fn finish(self) -> Session {
         Session(self.steps.finish())

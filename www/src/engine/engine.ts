@@ -1,5 +1,6 @@
 // Owns the one worker that the page and all its elements share, and replaces it when it fails.
 import { loadModule } from "./module.ts";
+import type { Preview } from "./overview.ts";
 import type { Job, Progress, Queries, Reply, Request, Tools } from "./protocol.ts";
 import workerPath from "./worker.ts?worker&url";
 
@@ -19,6 +20,7 @@ export class Cancelled extends Error {}
 export interface CallOptions {
   signal?: AbortSignal;
   onProgress?: (progress: Progress) => void;
+  onPreview?: ((preview: Preview) => void) | undefined;
 }
 
 interface Call extends CallOptions {
@@ -75,7 +77,8 @@ function receive(reply: Reply): void {
     finish((call) => call.reject(new Cancelled()));
   } else if (!running?.signal?.aborted) {
     watchForSilence();
-    running?.onProgress?.(reply.progress);
+    if (reply.kind === "preview") running?.onPreview?.(reply.preview);
+    else running?.onProgress?.(reply.progress);
   }
 }
 
@@ -155,8 +158,9 @@ export class Client {
     return send(() => {
       const isNew = opened.get(client) !== job;
       opened.set(client, job);
-      const { focus } = options;
-      return { kind: "query", client, job: isNew ? job : undefined, focus, method, args };
+      const [focus, wantsPreview] = [options.focus, options.onPreview !== undefined];
+      const newJob = isNew ? job : undefined;
+      return { kind: "query", client, job: newJob, focus, wantsPreview, method, args };
     }, options);
   }
 

@@ -1,11 +1,15 @@
 // All that the page needs after an edit, gathered in the worker so that it takes one round trip.
 import type { Changes, Inspection, Json, Report, Session, Timeline } from "wavemir";
 
-export interface Overview {
-  inspection: Inspection;
+/** One step, with the report as far as the run has come. */
+export interface Preview {
   report: Report;
   step: number;
   changes: Json<Changes> | undefined;
+}
+
+export interface Overview extends Preview {
+  inspection: Inspection;
 }
 
 /** `wanted` is a step, or -1 to have one chosen. */
@@ -13,7 +17,7 @@ export function overviewOf(
   session: Session,
   wanted: number,
   isComparison: boolean,
-): Omit<Overview, "inspection"> {
+): Preview {
   const report = session.report();
   const [timeline] = report.timelines;
   if (!timeline) return { report, step: 0, changes: undefined };

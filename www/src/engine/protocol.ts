@@ -1,7 +1,7 @@
 import type * as wavemir from "wavemir";
 import type { Goal, Options, Session } from "wavemir";
 import type { FileText } from "./logs.ts";
-import type { Overview } from "./overview.ts";
+import type { Overview, Preview } from "./overview.ts";
 
 /** Everything that decides a result. One text is run; a log or two texts are compared. */
 export interface Job {
@@ -35,6 +35,7 @@ export type Request =
       job: Job | undefined;
       /** The step that will be asked about first, which the run then keeps. */
       focus: number | undefined;
+      wantsPreview: boolean;
       method: keyof Queries;
       args: unknown[];
     }
@@ -52,6 +53,7 @@ export interface Progress {
 export type Reply =
   | { kind: "value"; value: unknown }
   | { kind: "progress"; progress: Progress }
+  | { kind: "preview"; preview: Preview }
   /** The run gave way to `stop`, and the client has no session. */
   | { kind: "stopped"; client: number }
   /** After a trap the module's memory cannot be trusted, so the worker must be replaced. */

@@ -5,6 +5,8 @@ import { openSession } from "./opening.ts";
 import { overviewOf } from "./overview.ts";
 import type { Job, Reply, Request, Tools } from "./protocol.ts";
 
+type Query = Extract<Request, { kind: "query" }>;
+
 interface Open {
   session: Session;
   isComparison: boolean;
@@ -35,13 +37,17 @@ function close(client: number): void {
 }
 
 /** Gives whether it got to the end. */
-async function open(client: number, job: Job, focus: number | undefined): Promise<boolean> {
+async function open({ client, focus, wantsPreview }: Query, job: Job): Promise<boolean> {
   close(client);
   const { texts, compare, options } = job;
   const [text = ""] = texts;
   const session = compare
     ? Session.compare(texts, options, progress)
-    : await openSession(text, options, focus, progress, current.signal);
+    : await openSession(text, options, focus, {
+        progress,
+        preview: wantsPreview ? (preview) => reply({ kind: "preview", preview }) : undefined,
+        signal: current.signal,
+      });
   if (session) sessions.set(client, { session, isComparison: compare, inspection: inspect(text) });
   return session !== undefined;
 }
@@ -71,10 +77,8 @@ addEventListener("message", async ({ data: request }: MessageEvent<Request>) => 
     await ready;
     started = true;
     if (request.kind === "close") return close(request.client);
-    if (request.kind === "query" && request.job) {
-      const { client, job, focus } = request;
-      if (!(await open(client, job, focus))) return reply({ kind: "stopped", client });
-    }
+    if (request.kind === "query" && request.job && !(await open(request, request.job)))
+      return reply({ kind: "stopped", client: request.client });
     reply({ kind: "value", value: await answer(request) });
   } catch (error) {
     if (request.kind === "close") return;

@@ -10,7 +10,7 @@ export const CHANGED_RESULT = "changed-result";
 
 export interface CheckedStep extends Omit<Step, "state"> {
   /** `pending` is a step that passed verification, and whose results are yet to be compared. */
-  state: StepState | "pending";
+  state: StepState | "pending" | "queued";
   /** Another function of the file, in which this step has an error. */
   failsIn?: string | undefined;
   /** Whether it is the first dump of a log with a fault other than a changed result. */
@@ -97,7 +97,10 @@ export class Checks {
         (problem) =>
           problem.severity === "error" && problem.function !== result?.timeline?.function,
       );
-      return (result?.timeline?.steps ?? []).map((step, index): CheckedStep => {
+      const steps = result?.timeline?.steps ?? [];
+      const goesOn = result?.isPreview && steps.every(({ state }) => state !== "error");
+      return steps.map((step, index): CheckedStep => {
+        if (goesOn && step.state === "skipped") return { ...step, state: "queued" };
         const check = outcomeAt(index)?.check;
         if (check?.verdict === "differs") return { ...step, check, state: "error" };
         if (outcomeAt(index)?.problem) return { ...step, state: "error", isCulprit: true };

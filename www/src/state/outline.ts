@@ -33,7 +33,7 @@ export function outlineOf(store: Store): Entry[] {
   const stages = [...new Set(passes.map(({ stage }) => stage))];
   const isComparison = result?.job.compare ?? false;
   const names = isComparison ? steps.map(({ pass }) => pass) : ["input", ...store.get("passes")];
-  const isSound = steps.length > 0 && steps[1]?.state !== "skipped";
+  const isSound = steps.length > 0 && steps[1]?.state !== "skipped" && !result?.isPreview;
   if (isSound) lastSound.set(work, steps);
   const known = isSound ? steps : (lastSound.get(work) ?? steps);
 

@@ -16,6 +16,7 @@ import { catalog } from "wavemir";
 import { Cancelled, Client, tool } from "../engine/engine.ts";
 import { registerAt } from "../engine/lines.ts";
 import { isLoaded, loadModule } from "../engine/module.ts";
+import type { Preview } from "../engine/overview.ts";
 import type { Job, Progress, Queries } from "../engine/protocol.ts";
 import { Checks, keyOf } from "./checks.ts";
 import { followEdit, gpuOfLog, settingsOf } from "./run-lines.ts";
@@ -35,6 +36,15 @@ export interface Result {
   timeline: Timeline | undefined;
   step: number;
   changes: Changes | undefined;
+  /** Whether the run goes on, with the steps after this one. */
+  isPreview: boolean;
+}
+
+/** `earlier` is a preview of the same run. Its changes are kept, and so what was unfolded in them. */
+function resultOf(job: Job, { report, step, changes }: Preview, earlier?: Result): Result {
+  const kept = earlier?.job === job && earlier.step === step ? earlier.changes : undefined;
+  const parsed = kept ?? (changes && (JSON.parse(changes) as Changes));
+  return { job, report, timeline: report.timelines[0], step, changes: parsed, isPreview: false };
 }
 
 export type Finding = { problem: Problem } | { flag: FlagChange } | { edit: InstChange };
@@ -355,8 +365,17 @@ export class Store {
         // After a key press there is nothing to wait for, and the worker starts at once.
         if (!this.#isInspected || this.#adoptRunLine) await this.#prepare(text, signal);
         const focus = step < 0 ? (this.#soundStep ?? this.state.peek().passes.length) : step;
-        const options = { signal, onProgress, focus };
-        const ask = (job: Job) => this.#client.query(job, "overview", [step], options);
+        let previewed: Result | undefined;
+        const ask = (job: Job) => {
+          const show = (preview: Preview): void => {
+            previewed = { ...resultOf(job, preview), isPreview: true };
+            this.#show(previewed);
+          };
+          const hasLaterSteps = focus < (job.options.passes?.length ?? 0);
+          const onPreview = hasLaterSteps ? show : undefined;
+          const options = { signal, onProgress, focus, onPreview };
+          return this.#client.query(job, "overview", [step], options);
+        };
         // An edit hardly ever makes a log of a text, so the run need not wait to be told.
         const guessed = makeJob(this.inspection.peek());
         let overview = await ask(guessed);
@@ -364,24 +383,11 @@ export class Store {
         if (signal.aborted) throw new Cancelled();
         const job = makeJob(overview.inspection);
         if (job !== guessed) overview = await ask(job);
-        const { report, changes } = overview;
-        const [timeline] = report.timelines;
-        return {
-          job,
-          report,
-          timeline,
-          step: overview.step,
-          changes: changes && (JSON.parse(changes) as Changes),
-        };
+        return resultOf(job, overview, previewed);
       });
       const isSound = result.timeline?.steps.every(({ state }) => state !== "error");
       if (isSound) this.#soundStep = result.step;
-      batch(() => {
-        if (result.job !== this.result.peek()?.job) this.finding.value = undefined;
-        this.result.value = result;
-        this.failure.value = "";
-        this.isBusy.value = false;
-      });
+      this.#show(result);
       this.#findOperand(result);
     } catch (error) {
       if (error instanceof Cancelled && signal.reason !== "cancelled") return;
@@ -391,6 +397,15 @@ export class Store {
           ? "The run was cancelled."
           : `wavemir failed${isLoaded.peek() ? " on this input" : ""} (${messageOf(error)}). Your text is untouched.`;
     }
+  }
+
+  #show(result: Result): void {
+    batch(() => {
+      if (result.job !== this.result.peek()?.job) this.finding.value = undefined;
+      this.result.value = result;
+      this.failure.value = "";
+      this.isBusy.value = result.isPreview;
+    });
   }
 
   async #prepare(text: string, signal: AbortSignal): Promise<void> {

@@ -34,6 +34,8 @@ export function useQuery<M extends keyof Queries>(
   const key = JSON.stringify(args);
   useEffect(() => {
     if (!result || key === undefined) return setAnswer(NO_ANSWER);
+    // The whole result follows, unless an edit outdates it, and then this would only be in the way.
+    if (result.isPreview) return;
     const abort = new AbortController();
     store.query(result, method, JSON.parse(key), abort).then(
       (value) => setAnswer({ value, result, args: JSON.parse(key) }),

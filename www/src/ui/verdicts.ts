@@ -6,6 +6,7 @@ const STATES: Record<CheckedStep["state"], [symbol: string, words: string]> = {
   error: ["✕", "fails verification"],
   undecided: ["?", "undecided: its results could not be compared"],
   pending: ["…", "its results are being compared"],
+  queued: ["…", "has yet to run"],
   unchecked: ["", "not verified"],
   skipped: ["–", "did not run"],
 };

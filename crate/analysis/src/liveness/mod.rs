@@ -13,13 +13,17 @@ mod blocks;
 mod intervals;
 mod lanes;
 mod parts;
+mod range;
+mod ranking;
 mod shortcuts;
+mod solver;
 mod unconnected;
 
 pub use blocks::{LiveBlocks, LiveIns};
-pub use intervals::{Intervals, LiveRange, Mention, Segment};
+pub use intervals::{Intervals, Mention};
 pub use lanes::LiveLanes;
 pub use parts::{LiveParts, Part, Span};
+pub use range::{LiveRange, Segment};
 pub use unconnected::split_unconnected;
 
 use wavemir_mir::{BlockId, Function};

@@ -87,7 +87,7 @@ impl Lives {
         room: &dyn Fn(&Function, BlockId) -> usize,
     ) -> Self {
         let slots = Slots::with_room(f, &|block| room(f, block));
-        let mut intervals = Intervals::with_slots(f, slots);
+        let mut intervals = Intervals::with_slots(f, slots).remembering();
         if context.alive.contains(Analyses::LIVE_INTERVALS) {
             let mut f = f.because(&crate::lower::liveness::intervals::INTERVALS_REPLACE_KILLS);
             f.vregs().for_each(|reg| f.clear_kills(reg));

@@ -12,9 +12,10 @@ use super::flags::FileType;
 use super::flags::TargetArgs;
 use super::render::{Reporter, log};
 use super::stopwatch::Stopwatch;
-use super::{Failure, explain, files, why_not};
+use super::{Failure, cores, explain, files, why_not};
 use crate::driver::{self, Driver, Step};
 use crate::locate::Locator;
+use crate::plan::Plan;
 use crate::problems::Placer;
 use crate::{Options, finished};
 
@@ -59,46 +60,16 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
     if args.explain {
         explain::explain(source.text.original(), &args.passes.options(&args.target)?);
     }
-    let options = print::Options { simplify: args.simplify_mir };
-    let launch = args.launch.as_deref().map(files::read_launch).transpose()?;
-    let mut check = args
-        .check_passes
-        .then(|| PassCheck::new(&module.functions, launch))
-        .transpose()
-        .map_err(Failure::Refused)?;
-    for function in &mut module.functions {
-        let mut driver = Driver::default();
-        while let Some(Step { index, is_edited, mut diagnostics, .. }) =
-            driver.step(function, &plan)
-        {
-            let pass = plan.pass_of(index);
-            stopwatch.lap(pass.map_or("verify", |pass| pass.name));
-            if let Some(pass) = pass.filter(|_| args.print_after_all) {
-                let mut dump = format!("# *** IR Dump After {0} ({0}) ***:\n", pass.name);
-                print::write_function(function, options, &mut dump, None);
-                log(&dump);
-            }
-            diagnostics.extend(
-                check.as_mut().and_then(|check| {
-                    check.observe(pass.map(|pass| pass.name), is_edited, function)
-                }),
-            );
-            show_step(pass, function, &diagnostics, &source, reporter);
-            let is_asked = args.why_not && !diagnostics.iter().any(Diagnostic::is_error);
-            if let Some(next) = plan.pass_of(index + 1).filter(|_| is_asked) {
-                why_not::show(next, function, &plan).inspect(|text| log(text));
-            }
-        }
-        if let Some(conclusion) = check.as_mut().map(|check| check.conclude(&function.name)) {
-            conclusion.warnings.iter().for_each(|warning| reporter.show_alone(warning));
-            conclusion.note.iter().for_each(|note| reporter.show_note(note));
-        }
+    let is_watched = args.print_after_all || args.check_passes || args.why_not || args.time_passes;
+    match is_watched {
+        true => watch_passes(&mut module, &plan, args, &source, reporter, &mut stopwatch)?,
+        false => run_passes(&mut module, &plan, &source, reporter),
     }
     if reporter.has_failed {
         return Err(Failure::Reported);
     }
     let output = if args.passes.stops_early() {
-        print::module(&module, options).into_bytes()
+        print::module(&module, print::Options { simplify: args.simplify_mir }).into_bytes()
     } else {
         let is_verified = plan.verifies || plan.passes.is_empty();
         machine_code(&module, is_verified, args).map_err(|problems| {
@@ -119,6 +90,68 @@ pub fn run(args: &Args, reporter: &mut Reporter) -> Result<(), Failure> {
     }
     // The process is about to end, and freeing each instruction would only delay that.
     std::mem::forget(module);
+    Ok(())
+}
+
+/// Functions run side by side, and their problems are then shown in order.
+fn run_passes(module: &mut Module, plan: &Plan, source: &Source, reporter: &mut Reporter) {
+    let troubled_steps = |function: &mut Function| {
+        let (mut driver, mut found) = (Driver::default(), Vec::new());
+        while let Some(step) = driver.step(function, plan) {
+            if !step.diagnostics.is_empty() {
+                found.push((step, function.clone()));
+            }
+        }
+        found
+    };
+    for (step, function) in cores::map(&mut module.functions, troubled_steps).iter().flatten() {
+        show_step(plan.pass_of(step.index), function, &step.diagnostics, source, reporter);
+    }
+}
+
+/// One function after the other, with what the flags ask for after each pass.
+fn watch_passes(
+    module: &mut Module,
+    plan: &Plan,
+    args: &Args,
+    source: &Source,
+    reporter: &mut Reporter,
+    stopwatch: &mut Stopwatch,
+) -> Result<(), Failure> {
+    let options = print::Options { simplify: args.simplify_mir };
+    let launch = args.launch.as_deref().map(files::read_launch).transpose()?;
+    let mut check = args
+        .check_passes
+        .then(|| PassCheck::new(&module.functions, launch))
+        .transpose()
+        .map_err(Failure::Refused)?;
+    for function in &mut module.functions {
+        let mut driver = Driver::default();
+        while let Some(Step { index, is_edited, mut diagnostics, .. }) = driver.step(function, plan)
+        {
+            let pass = plan.pass_of(index);
+            stopwatch.lap(pass.map_or("verify", |pass| pass.name));
+            if let Some(pass) = pass.filter(|_| args.print_after_all) {
+                let mut dump = format!("# *** IR Dump After {0} ({0}) ***:\n", pass.name);
+                print::write_function(function, options, &mut dump, None);
+                log(&dump);
+            }
+            diagnostics.extend(
+                check.as_mut().and_then(|check| {
+                    check.observe(pass.map(|pass| pass.name), is_edited, function)
+                }),
+            );
+            show_step(pass, function, &diagnostics, source, reporter);
+            let is_asked = args.why_not && !diagnostics.iter().any(Diagnostic::is_error);
+            if let Some(next) = plan.pass_of(index + 1).filter(|_| is_asked) {
+                why_not::show(next, function, plan).inspect(|text| log(text));
+            }
+        }
+        if let Some(conclusion) = check.as_mut().map(|check| check.conclude(&function.name)) {
+            conclusion.warnings.iter().for_each(|warning| reporter.show_alone(warning));
+            conclusion.note.iter().for_each(|note| reporter.show_note(note));
+        }
+    }
     Ok(())
 }
 

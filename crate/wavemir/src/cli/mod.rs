@@ -5,6 +5,7 @@ mod args;
 mod audit;
 mod blame;
 mod compile;
+mod cores;
 mod explain;
 mod files;
 mod flags;

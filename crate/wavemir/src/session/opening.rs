@@ -7,6 +7,7 @@ use wavemir_mir::{Code, Function};
 use super::run::{FocusCollector, Run};
 use super::{Progress, Session, Subject, Walk};
 use crate::Options;
+use crate::report::{Changes, Report};
 
 pub struct Opening {
     session: Session,
@@ -82,6 +83,16 @@ impl Opening {
         });
         self.next_function = index + 1;
         true
+    }
+
+    /// The report so far, in which the steps to come count as skipped.
+    pub fn report(&self) -> &Report {
+        &self.session.report
+    }
+
+    /// Those of the focus, once `advance` has reached it.
+    pub fn changes(&self) -> Option<&Changes> {
+        self.collector.focus.as_ref().map(|focus| &focus.changes)
     }
 
     /// The steps that `advance` did not reach count as skipped.

@@ -42,8 +42,7 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
     let mobility = Mobility::new(f);
     two_paths::compute_above(f, &mobility);
     let known = FxHashMap::with_capacity_and_hasher(f.vregs().len(), FxBuildHasher);
-    let mut finder =
-        Finder { mobility, known, hidden: Vec::new(), extended: Vec::new() };
+    let mut finder = Finder { mobility, known, hidden: Vec::new(), extended: Vec::new() };
     let mut pending: Vec<(BlockId, usize)> =
         f.entry().map(|entry| (entry, 0)).into_iter().collect();
     while let Some((block, inherited)) = pending.pop() {
