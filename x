@@ -34,7 +34,7 @@ for_wasm() {
     remap+="--remap-path-prefix=$folder=crates"$'\x1f'
   done
   # wasm-bindgen reads that section, which stripping the names would take too.
-  local flags="${remap}-Clink-arg=--keep-section=target_features"
+  local flags="${remap}-Clink-arg=--keep-section=target_features"$'\x1f'-Ctarget-feature=+simd128
   PATH="$WASM_PATH$PATH" CARGO_TARGET_DIR="$PWD/target/wasm" CARGO_ENCODED_RUSTFLAGS="$flags" "$@"
 }
 

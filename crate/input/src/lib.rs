@@ -14,6 +14,7 @@ mod older;
 mod positions;
 mod prefix;
 mod rewrite;
+mod search;
 mod waits;
 mod wrappers;
 

@@ -39,7 +39,7 @@ impl Prefix {
 }
 
 pub fn unprefix<'a>(text: &'a str, notes: &mut Vec<String>) -> Option<Rewrite<'a>> {
-    let start = text.find(START)?;
+    let start = super::search::places(text, START).next()?;
     let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
     let first = &text[line_start..start + START.len()];
     let prefix = Prefix::of_line(first).filter(|_| !first.trim_start().starts_with(START))?;

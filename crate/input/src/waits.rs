@@ -34,7 +34,7 @@ fn encode(names: &str, fields: &[WaitField]) -> Result<u32, String> {
 
 /// Each wait that is written by name: its opcode, and its operand with the dot.
 fn named_waits(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    text.match_indices("S_WAIT").filter_map(|(at, _)| {
+    super::search::places(text, "S_WAIT").filter_map(|at| {
         let (opcode, rest) = text[at..].split_at(line::name_length(&text[at..]));
         let rest = rest.trim_start_matches(' ');
         let length = line::name_length(rest.strip_prefix('.')?);

@@ -3,12 +3,13 @@
 use wavemir_mir::line;
 
 use super::rewrite::Rewrite;
+use super::search::has;
 
 /// Keeps the first fenced block that holds an instruction.
 pub fn unfence<'a>(text: &'a str, notes: &mut Vec<String>) -> Option<Rewrite<'a>> {
     let is_fence =
         |line: &str| line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
-    if !(text.contains("```") || text.contains("~~~")) || !text.lines().any(is_fence) {
+    if !(has(text, "```") || has(text, "~~~")) || !text.lines().any(is_fence) {
         return None;
     }
     let lines: Vec<_> = text.lines().collect();
@@ -53,7 +54,7 @@ pub fn unquote<'a>(text: &'a str, notes: &mut Vec<String>) -> Option<Rewrite<'a>
 
 /// Keeps the new side of a diff. No line of MIR starts with `+`.
 pub fn undiff<'a>(text: &'a str, notes: &mut Vec<String>) -> Option<Rewrite<'a>> {
-    if !text.starts_with('+') && !text.contains("\n+") {
+    if !text.starts_with('+') && !has(text, "\n+") {
         return None;
     }
     let lines: Vec<_> = text.lines().collect();

@@ -4,7 +4,8 @@ use crate::{Function, IdSet, Inst, InstId, VReg, VRegInfo};
 
 #[derive(Clone, Debug, Default)]
 pub struct Edits {
-    pub(crate) is_any: bool,
+    pub(crate) is_of_header: bool,
+    pub(crate) is_of_body: bool,
     /// The instructions from this index on are new.
     first_new: usize,
     insts: IdSet<InstId>,
@@ -14,7 +15,12 @@ pub struct Edits {
 impl Edits {
     /// Whether no cursor has written anything, in the body or in the header.
     pub fn is_empty(&self) -> bool {
-        !self.is_any
+        !self.is_of_header && !self.is_of_body
+    }
+
+    /// Whether an instruction, a block or a virtual register may have changed.
+    pub fn touch_body(&self) -> bool {
+        self.is_of_body
     }
 
     /// Whether the instruction is new, or it or a register that it names was changed. Its place

@@ -26,6 +26,7 @@ use wavemir_analysis::UnitSet;
 use wavemir_isa::{Trait, op};
 use wavemir_mir::header::Properties;
 use wavemir_mir::{BlockId, Diagnostic, Edits, Function, InstId};
+use wavemir_target::convention;
 
 use crate::report::Report;
 
@@ -46,11 +47,41 @@ pub fn verify(f: &Function, checks: Checks) -> Vec<Diagnostic> {
     Verifier::default().verify(f, checks, &Edits::default())
 }
 
+/// All that the walk reads beyond the body.
+#[derive(PartialEq)]
+struct Rules {
+    for_operands: OperandRules,
+    live_intervals: bool,
+    pristine: UnitSet,
+    adjusts_stack: bool,
+}
+
+/// What `registers` and `lints` read of that. `shape` and `gpu` read nothing.
+#[derive(PartialEq)]
+struct OperandRules {
+    warnings: bool,
+    properties: Properties,
+    reserved: UnitSet,
+}
+
+impl Rules {
+    fn of(report: &Report<'_>) -> Self {
+        let (f, Checks { warnings, live_intervals, .. }) = (report.f, report.checks);
+        let (properties, reserved) = (f.properties.clone(), report.reserved().clone());
+        Self {
+            for_operands: OperandRules { warnings, properties, reserved },
+            live_intervals,
+            pristine: convention::pristine(f),
+            adjusts_stack: f.frame.info.adjusts_stack,
+        }
+    }
+}
+
 /// Verifies one function again and again, as passes edit it.
 #[derive(Default)]
 pub struct Verifier {
     /// What the last verification went by, if it found no error.
-    sound_under: Option<(Checks, Properties, UnitSet)>,
+    sound_under: Option<(Checks, Rules)>,
 }
 
 impl Verifier {
@@ -60,22 +91,21 @@ impl Verifier {
             return Vec::new();
         }
         let mut report = Report::new(f, checks);
-        let rules = (checks, f.properties.clone(), report.reserved().clone());
-        let sound_under = self.sound_under.take().filter(|last| !last.1.failed_isel);
-        let since = sound_under.map(|(last, properties, reserved)| Since {
-            edits,
-            has_new_rules: (last.warnings, &properties, &reserved)
-                != (checks.warnings, &rules.1, &rules.2),
-        });
+        let (rules, last) = (Rules::of(&report), self.sound_under.take().map(|last| last.1));
+        let last = last.filter(|last| !last.for_operands.properties.failed_isel);
         header::check(&mut report);
-        if !f.properties.failed_isel {
-            Walk::new(f, checks, since).run(&mut report);
-        } else if !checks.passes_through {
-            for inst in f.all_insts() {
+        if f.properties.failed_isel {
+            for inst in f.all_insts().filter(|_| !checks.passes_through) {
                 shape::check(&mut report, inst);
             }
+        } else if edits.touch_body() || last.as_ref() != Some(&rules) {
+            let since = last.map(|last| Since {
+                edits,
+                has_new_rules: last.for_operands != rules.for_operands,
+            });
+            Walk::new(f, checks, since).run(&mut report);
         }
-        self.sound_under = (report.error_count() == 0).then_some(rules);
+        self.sound_under = (report.error_count() == 0).then_some((checks, rules));
         report.finish()
     }
 }
@@ -84,7 +114,7 @@ impl Verifier {
 #[derive(Clone, Copy)]
 struct Since<'a> {
     edits: &'a Edits,
-    /// Whether the rules of `registers` or `lints` may differ. Those of `shape` and `gpu` never do.
+    /// Whether the `OperandRules` differ.
     has_new_rules: bool,
 }
 

@@ -15,6 +15,8 @@ pub struct Step {
     pub index: usize,
     /// If not, the function is just as the step before left it.
     pub is_edited: bool,
+    /// If not, that holds for its instructions at least.
+    pub is_body_edited: bool,
     /// Whether the pass could not handle the function. The diagnostic says why.
     pub is_refused: bool,
     /// Their places are in the function as it is now.
@@ -76,6 +78,7 @@ impl Driver {
         Some(Step {
             index,
             is_edited: pass.is_none() || !edits.is_empty(),
+            is_body_edited: pass.is_none() || edits.touch_body(),
             is_refused,
             diagnostics,
         })

@@ -32,13 +32,13 @@ pub struct Dump<'a> {
 }
 
 pub fn has_dumps(text: &str) -> bool {
-    text.contains(START)
+    crate::search::has(text, START)
 }
 
 /// Whether some function is dumped more than once.
 pub fn is_log(text: &str) -> bool {
     let mut seen = FxHashSet::default();
-    text.split(START).skip(1).any(|rest| !seen.insert(rest.split(':').next()))
+    has_dumps(text) && text.split(START).skip(1).any(|rest| !seen.insert(rest.split(':').next()))
 }
 
 pub fn dumps(text: &str) -> Vec<Dump<'_>> {

@@ -16,6 +16,13 @@ impl<'a> Access<'a> {
         self.0
     }
 
+    /// The function's own methods that change its body note that themselves.
+    #[inline]
+    pub fn header(&mut self) -> &mut Function {
+        self.0.edits.is_of_header = true;
+        self.0
+    }
+
     pub fn reborrow(&mut self) -> Access<'_> {
         Access(self.0)
     }
@@ -33,7 +40,7 @@ impl Deref for Access<'_> {
 impl DerefMut for Access<'_> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Function {
-        self.0.edits.is_any = true;
+        self.0.edits.is_of_body = true;
         self.0
     }
 }

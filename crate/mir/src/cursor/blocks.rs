@@ -18,6 +18,7 @@ impl Function {
     }
 
     pub(crate) fn block_mut(&mut self, block: BlockId) -> &mut Block {
+        self.edits.is_of_body = true;
         &mut self.blocks[block.index()]
     }
 
@@ -79,7 +80,10 @@ impl Cursor<'_> {
     /// Numbers the blocks from 0 in layout order.
     pub fn renumber_blocks(&mut self) {
         let order: Vec<BlockId> = self.blocks().collect();
-        self.function.next_block_number = order.len() as u32;
+        self.function.unseen().next_block_number = order.len() as u32;
+        if order.iter().zip(0..).all(|(&block, number)| self[block].number == number) {
+            return;
+        }
         let mut old_numbers = SideTable::<BlockId, u32>::default();
         for (block, number) in order.into_iter().zip(0..) {
             old_numbers[block] = std::mem::replace(&mut self.block_mut(block).number, number);
@@ -220,6 +224,9 @@ impl Cursor<'_> {
 
     /// Sorts the live-ins by register number, and merges duplicates.
     pub fn sort_live_ins(&mut self, block: BlockId) {
+        if self[block].live_ins.is_sorted_by(|a, b| a.reg < b.reg) {
+            return;
+        }
         let live_ins = self.live_ins_mut(block);
         live_ins.sort_by_key(|live_in| live_in.reg);
         live_ins.dedup_by(|later, kept| {

@@ -259,6 +259,7 @@ impl Function {
     }
 
     fn join(&mut self, block: BlockId, prev: Option<InstId>, next: Option<InstId>) {
+        self.edits.is_of_body = true;
         match prev {
             Some(prev) => self.insts[prev.index()].next = next,
             None => self.blocks[block.index()].first = next,

@@ -29,6 +29,7 @@ impl Function {
     }
 
     pub(crate) fn add_vreg(&mut self, kind: RegKind) -> VReg {
+        self.edits.is_of_body = true;
         self.vregs.push(VRegInfo { kind, hint: None, first_def: None, first_use: None });
         VReg::from_index(self.vregs.len() - 1)
     }
@@ -47,7 +48,7 @@ impl Deref for Cursor<'_> {
 impl DerefMut for Cursor<'_> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Function {
-        &mut self.function
+        self.function.header()
     }
 }
 

@@ -20,7 +20,7 @@ fn printed(index: usize, operand: &Operand) -> impl Hash {
 impl Cursor<'_> {
     #[inline]
     pub(super) fn record(&mut self, inst: InstId, edit: Edit) {
-        if let Some(journal) = &mut self.function.journal {
+        if let Some(journal) = &mut self.function.unseen().journal {
             journal.push(JournalEntry { inst, edit, why: self.why });
         }
     }

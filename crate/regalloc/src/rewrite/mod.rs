@@ -51,11 +51,7 @@ pub fn rewrite(f: &mut Cursor<'_>) -> Result<(), Diagnostic> {
         let fixed = Fixed::new(f, &intervals.slots, &used);
         Homes { regs, homes, lives, slots: intervals.slots, fixed }.apply(f)?;
     }
-    for block in f.blocks().collect::<Vec<_>>() {
-        if f[block].live_ins.len() > 1 {
-            f.sort_live_ins(block);
-        }
-    }
+    f.blocks().collect::<Vec<_>>().into_iter().for_each(|block| f.sort_live_ins(block));
     Ok(())
 }
 

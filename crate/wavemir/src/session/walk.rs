@@ -57,9 +57,11 @@ impl Walk {
         self.function.journal = self.keeps_reasons.then(Vec::new);
         let done = self.driver.step(&mut self.function, &setup.plan);
         let journal = self.function.journal.take().unwrap_or_default();
-        let (Step { index: step, is_edited, is_refused, diagnostics }, last) =
+        let (Step { index: step, is_body_edited, is_refused, diagnostics, .. }, last) =
             (done?, &mut self.last);
-        let (transition, before) = match is_edited.then(|| Snapshot::of(&self.function, last)) {
+        debug_assert!(is_body_edited || Snapshot::of(&self.function, last).is_same_as(last));
+        let (transition, before) = match is_body_edited.then(|| Snapshot::of(&self.function, last))
+        {
             Some(now) if step == 0 => {
                 *last = now;
                 (Transition::first(&mut last.frame, &mut self.lineages), None)
