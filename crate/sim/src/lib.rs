@@ -20,6 +20,7 @@ mod product;
 mod program;
 mod registers;
 mod run;
+mod scalar;
 mod seed;
 mod setup;
 mod space;

@@ -14,6 +14,7 @@ use crate::fault::Cause;
 use crate::memory::Region;
 use crate::product::Product;
 use crate::registers::Place;
+use crate::scalar::ScalarPart;
 use crate::value::{MAX_LANES, Origin, ones};
 
 pub(crate) struct Program {
@@ -259,9 +260,17 @@ pub(crate) struct Compute {
     pub parts: Box<[Part]>,
     pub shuffle: Option<Box<Shuffle>>,
     pub lanes: Lanes,
+    /// The parts again, if they are one or two and all have this quicker form.
+    pub scalar: Box<[ScalarPart]>,
 }
 
 impl Compute {
+    pub fn new(parts: Vec<Part>, shuffle: Option<Box<Shuffle>>, lanes: Lanes) -> Self {
+        let scalar: Option<_> = parts.iter().map(ScalarPart::of).collect();
+        let scalar = scalar.filter(|_| parts.len() <= 2).unwrap_or_default();
+        Self { parts: parts.into(), shuffle, lanes, scalar }
+    }
+
     /// The source and the destination, if all that it does is copy a vector word.
     pub fn word_copy(&self) -> Option<(Place, Place)> {
         let [part] = &*self.parts else { return None };

@@ -324,6 +324,35 @@ impl Registers {
         value.field(place.shift.into(), place.width())
     }
 
+    /// The bits of a scalar word and the next one, and which of them are undefined.
+    #[inline]
+    pub fn scalar_pair(&self, first: Place) -> (u64, u64) {
+        let index = (first.slot + if first.local { self.bases.scalar } else { 0 }) as usize;
+        let low = self.scalars[index];
+        let high = self.scalars.get(index + 1).unwrap_or(&low);
+        let join = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
+        (join(low.bits, high.bits), join(low.undef, high.undef))
+    }
+
+    /// Writes up to 64 defined bits of a scalar place.
+    #[inline]
+    pub fn set_scalar(&mut self, place: Place, bits: u64) {
+        let index = self.index(place);
+        let defined = |bits: u64| Value::new(bits).into();
+        match (place.shift, place.width) {
+            (0, 32) => self.scalars[index] = defined(bits),
+            (0, 64) => {
+                self.scalars[index] = defined(bits);
+                self.scalars[index + 1] = defined(bits >> 32);
+            }
+            (0, 1) => {
+                let word = &mut self.scalars[index];
+                (word.bits, word.undef) = (word.bits & !1 | bits as u32 & 1, word.undef & !1);
+            }
+            _ => self.set(place, 0, Value::new(bits)),
+        }
+    }
+
     pub fn set(&mut self, place: Place, lane: usize, value: Value) {
         if !place.vector && place.shift == 0 && place.width.is_multiple_of(32) {
             let (index, words) = (self.index(place), usize::from(place.width / 32).min(2));
@@ -396,6 +425,11 @@ impl Registers {
 
     /// Makes a place undefined: all of a scalar, and the given lanes of a vector.
     pub fn spoil(&mut self, place: Place, lanes: u64, origin: Origin) {
+        if place == Place::SCC {
+            let word = &mut self.scalars[slot::SCC as usize];
+            *word = Word { bits: word.bits & !1, undef: word.undef | 1, origin };
+            return;
+        }
         if place.shift != 0 || !place.width.is_multiple_of(32) {
             for (_, piece) in place.pieces() {
                 let lanes = lanes_of(if piece.vector { lanes } else { 1 });

@@ -140,11 +140,11 @@ pub(crate) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> + Clone {
     })
 }
 
-/// Visits the lanes of a mask. A full wave gets a plain loop, which the compiler can vectorise.
+/// Visits the lanes of a mask. A full wave, of either size, gets a plain loop, which the compiler can vectorise.
 #[inline(always)]
 pub(crate) fn each_of(mask: u64, mut visit: impl FnMut(usize)) {
-    if mask == u64::MAX {
-        for lane in 0..MAX_LANES {
+    if mask & mask.wrapping_add(1) == 0 {
+        for lane in 0..extent(mask) {
             visit(lane);
         }
     } else {

@@ -10,10 +10,10 @@ use crate::value::{ones, sign_extend};
 pub(super) const MOVE: Rule = rule("s", Copy, |_, a, _, _| a);
 
 pub(super) const TRUTH_TABLE: Rule = rule("sss", Bits, |x, a, b, c| {
-    (0..8).filter(|row| x.constant >> row & 1 != 0).fold(0, |out, row| {
-        let is = |value: u64, bit: u8| if row & bit != 0 { value } else { !value };
-        out | is(a, 4) & is(b, 2) & is(c, 1)
-    })
+    let row = |number: u8| u64::from(x.constant >> number & 1).wrapping_neg();
+    let select = |by: u64, clear: u64, set: u64| clear & !by | set & by;
+    let by_c = |first| select(c, row(first), row(first + 1));
+    select(a, select(b, by_c(0), by_c(2)), select(b, by_c(4), by_c(6)))
 });
 
 pub(super) const COMPARE: Rule = common!("ss", All, |x, a, b, _| {

@@ -173,7 +173,7 @@ pub(crate) struct Formula {
     /// Whether the output modifier leaves -0 alone, which the hardware's does not.
     pub keeps_zero_sign: bool,
     pub denormals: Denormals,
-    /// Whether it compares its first two sources.
+    /// Whether it compares its first two sources, or tests a bit of the first.
     pub compares: bool,
 }
 
@@ -309,6 +309,9 @@ impl Formula {
 
     /// Which result bits the undefined bits of the inputs can change.
     fn undefined_bits(&self, mode: Mode, mut inputs: [Value; 3]) -> Value {
+        if self.copies(self.result.width()) {
+            return Value { bits: 0, ..inputs[0].field(0, self.result.width()) };
+        }
         inputs[self.arity.into()..].fill(Value::default());
         let origin = inputs.iter().find(|x| x.undef != 0).map(|x| x.origin).unwrap_or_default();
         let lost_control = inputs.iter().zip(&self.inputs).any(|(x, i)| i.control && x.undef != 0);

@@ -25,6 +25,7 @@ struct Target {
 }
 
 impl Wave {
+    #[inline(never)]
     pub(super) fn access(
         &mut self,
         access: &Access,

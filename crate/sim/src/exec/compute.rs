@@ -5,6 +5,7 @@ use crate::alu::{Mode, Ty};
 use crate::fault::{Fault, Sink};
 use crate::program::{Compute, Lanes, Operand, Part, Shuffle, Source};
 use crate::registers::Place;
+use crate::scalar::ScalarPart;
 use crate::value::{Column, Value, extent, has, lanes_of, ones, sign_extend};
 
 impl Wave {
@@ -12,6 +13,26 @@ impl Wave {
         Mode(self.registers.get(Place::MODE, 0).bits as u32)
     }
 
+    /// Gives false, with nothing done, where it takes [`Self::compute`].
+    #[inline]
+    pub(super) fn compute_scalars(&mut self, parts: &[ScalarPart], bend: Bend) -> bool {
+        let registers = &mut self.registers;
+        let [first, others @ ..] = parts else { return false };
+        if first.compares && bend.rarity != 0 {
+            return false;
+        }
+        let Some(bits) = first.evaluate(registers) else { return false };
+        if let [second] = others {
+            let Some(second_bits) = second.evaluate(registers) else { return false };
+            registers.set_scalar(first.destination, bits);
+            registers.set_scalar(second.destination, second_bits);
+        } else {
+            registers.set_scalar(first.destination, bits);
+        }
+        true
+    }
+
+    #[inline(never)]
     pub(super) fn compute(
         &mut self,
         compute: &Compute,

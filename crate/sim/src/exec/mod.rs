@@ -266,6 +266,7 @@ impl Wave {
         self.running.next += 1;
         match &op.action {
             Action::Nothing => {}
+            Action::Compute(compute) if self.compute_scalars(&compute.scalar, world.bend) => {}
             Action::Compute(compute) => self.compute(compute, exec, world)?,
             Action::Access(access) => self.access(access, site, world)?,
             Action::CrossLane(cross) => self.exchange(cross)?,
@@ -273,7 +274,12 @@ impl Wave {
             Action::Product(product) => self.multiply(product, world)?,
             Action::Indexed(indexed) => self.index(indexed, world)?,
             Action::Branch { test, when, target } => {
-                let nonzero = self.read_scalar(test, exec.bits).is_nonzero();
+                let nonzero = match test.operand {
+                    Operand::Constant(bits) => Value::new(bits),
+                    Operand::Register(place) if !place.vector => self.registers.get(place, 0),
+                    _ => self.read_scalar(test, exec.bits),
+                };
+                let nonzero = nonzero.is_nonzero();
                 if (Sink::Branch.demand(nonzero, None)? != 0) == *when {
                     self.running.next = *target;
                 }

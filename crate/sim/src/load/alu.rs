@@ -301,7 +301,7 @@ impl Emitter<'_> {
             }
         }
         let shuffle = shuffle::dpp(inst, self.target)?.map(Box::new);
-        self.emit(Action::Compute(Compute { parts: parts.into(), shuffle, lanes: Lanes::Active }));
+        self.emit(Action::Compute(Compute::new(parts, shuffle, Lanes::Active)));
         self.compute(afterwards);
         Ok(())
     }
@@ -417,7 +417,7 @@ impl Emitter<'_> {
             parts.push(part);
         }
         let shuffle = shuffle::dpp(inst, self.target)?.map(Box::new);
-        self.emit(Action::Compute(Compute { parts: parts.into(), shuffle, lanes: Lanes::Active }));
+        self.emit(Action::Compute(Compute::new(parts, shuffle, Lanes::Active)));
         Ok(())
     }
 

@@ -111,7 +111,7 @@ impl Emitter<'_> {
             let into = destination.part(result_bit + element * to.width(), to.width());
             parts.push(part(formula, &[source, scale.into()], into));
         }
-        self.emit(Action::Compute(Compute { parts: parts.into(), shuffle, lanes: Lanes::Active }));
+        self.emit(Action::Compute(Compute::new(parts, shuffle, Lanes::Active)));
         Ok(())
     }
 }

@@ -155,7 +155,7 @@ impl Emitter<'_> {
 
     pub fn compute_in(&mut self, lanes: Lanes, parts: Vec<Part>) {
         if !parts.is_empty() {
-            self.emit(Action::Compute(Compute { parts: parts.into(), shuffle: None, lanes }));
+            self.emit(Action::Compute(Compute::new(parts, None, lanes)));
         }
     }
 

@@ -257,12 +257,8 @@ impl Emitter<'_> {
 
     fn shuffle(&mut self, inst: &Resolved, shuffle: Shuffle) -> Lowered {
         let source = Source { shuffled: true, ..inst.source()?.value.into() };
-        let parts = Box::new([part(Formula::copy(U32), &[source], inst.result()?)]);
-        self.emit(Action::Compute(Compute {
-            parts,
-            shuffle: Some(Box::new(shuffle)),
-            lanes: Lanes::Active,
-        }));
+        let parts = vec![part(Formula::copy(U32), &[source], inst.result()?)];
+        self.emit(Action::Compute(Compute::new(parts, Some(Box::new(shuffle)), Lanes::Active)));
         Ok(())
     }
 
