@@ -44,6 +44,10 @@ pub struct Judge {
     launch: Option<Launch>,
     is_older: bool,
     max_steps: u64,
+    /// If inputs are deferred, those that are tried on each version all the same.
+    undeferred: Option<Vec<Launch>>,
+    /// Those of the versions before a gap.
+    suspects: Vec<Launch>,
     checker: Option<Checker>,
     /// Whether a version was skipped. Comparing across it would blame a later pass for its faults.
     has_gap: bool,
@@ -62,6 +66,18 @@ impl Judge {
     #[must_use]
     pub fn with_step_limit(self, max_steps: u64) -> Self {
         Self { max_steps, ..self }
+    }
+
+    /// For a long series: apart from `suspects`, most inputs are left to [`Self::into_suspects`].
+    #[must_use]
+    pub fn deferring(self, suspects: &[Launch]) -> Self {
+        Self { undeferred: Some(suspects.to_vec()), ..self }
+    }
+
+    /// The deferred inputs that may show a fault. Another judge must try them on each version.
+    pub fn into_suspects(mut self) -> Vec<Launch> {
+        self.skip();
+        self.suspects
     }
 
     /// Rules on the function as these passes left it. They are none if it is not known which ran.
@@ -99,12 +115,10 @@ impl Judge {
             return Ruling::AtFault(Box::new(Fault { diagnostic, difference: None }));
         }
         let Some(checker) = &mut self.checker else {
-            self.checker = Some(Checker::with_step_limit(
-                function,
-                callees,
-                self.launch.as_ref(),
-                self.max_steps,
-            ));
+            let launch = self.launch.as_ref();
+            let mut checker = Checker::with_step_limit(function, callees, launch, self.max_steps);
+            self.undeferred.iter().for_each(|suspects| checker.defer(suspects));
+            self.checker = Some(checker);
             let why = "the version before it could not be read".to_owned();
             return if self.has_gap {
                 Ruling::Undecided { why, reach: Reach::default() }
@@ -127,7 +141,8 @@ impl Judge {
 
     /// Tells of a version that could not be read.
     pub fn skip(&mut self) {
-        (self.checker, self.has_gap) = (None, true);
+        self.suspects.extend(self.checker.take().iter().flat_map(Checker::suspect_inputs));
+        self.has_gap = true;
     }
 
     /// What the first version already had wrong.

@@ -36,4 +36,5 @@ pub use launch::{
 pub use layout::{ElementPlace, Layout, MatrixLayouts};
 pub use load::is_modelled;
 pub use run::{Outcome, RegisterState, Runnable, Shown, StoredWord, choose_function};
+pub use setup::is_input;
 pub use stepper::{CounterState, PendingOperation, Position, Stepper};

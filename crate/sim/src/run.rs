@@ -19,7 +19,7 @@ use crate::value::{Word, has};
 /// A function ready to run. It keeps nothing of the MIR but instruction ids.
 pub struct Runnable {
     pub(crate) program: Rc<Program>,
-    entry: Rc<Entry>,
+    pub(crate) entry: Rc<Entry>,
 }
 
 /// Up to 32 bits, and which of them are undefined.

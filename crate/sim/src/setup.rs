@@ -147,6 +147,29 @@ impl Entry {
             ids_in_trap_registers: function.target.has(feature::ARCHITECTED_SGPRS),
         }
     }
+
+    /// Where the number of the workgroup arrives, for each axis that the function asks for.
+    pub fn workgroup_registers(&self) -> Vec<PhysReg> {
+        if self.ids_in_trap_registers {
+            return [9, 7]
+                .into_iter()
+                .filter_map(|it| PhysReg::tuple(RegFile::Ttmp, it, 1))
+                .collect();
+        }
+        let inputs = &self.inputs;
+        let ids = [inputs.workgroup_id_x, inputs.workgroup_id_y, inputs.workgroup_id_z];
+        ids.into_iter().flatten().map(|input| input.reg).collect()
+    }
+}
+
+/// Whether a register is live-in, or read before anything writes it, as reserved ones are.
+pub fn is_input(function: &Function, register: PhysReg) -> bool {
+    let live_ins = function.entry().map(|entry| &function[entry].live_ins[..]).unwrap_or_default();
+    let mut insts = function.all_insts().map(|inst| &function[inst]);
+    live_ins.iter().any(|live_in| live_in.reg.overlaps(register))
+        || insts
+            .find(|inst| inst.reads(register) || inst.writes(register))
+            .is_some_and(|inst| inst.reads(register))
 }
 
 /// For a hand-written function that does not say where its inputs are: a kernel's first SGPR pair

@@ -1,5 +1,6 @@
 //! Two runs differ. Is that the fault of the pass, and if so, of which instruction?
 
+use wavemir_isa::PhysReg;
 use wavemir_mir::{Function, Place};
 
 use super::results::{Compared, Surface, compare};
@@ -9,6 +10,7 @@ use crate::fault::CauseKind;
 use crate::launch::{Bits, Launch};
 use crate::load::Agreement;
 use crate::run::Runnable;
+use crate::setup::is_input;
 use crate::value::Origin;
 
 /// Two versions of a function.
@@ -27,6 +29,9 @@ impl Pair<'_> {
         after: &Machine,
         launch: &Launch,
     ) -> Result<Compared, String> {
+        if let Some(found @ Compared::Differs(..)) = self.confirm_without_unread(launch) {
+            return Ok(found);
+        }
         let (last, next) = (self.last, self.next);
         let is_open = last.runnable.program.routines[0].frame.implicit;
         let placement =
@@ -55,6 +60,22 @@ impl Pair<'_> {
         difference.culprit = marked.or_else(|| cause::find(old, new, surface, difference.lane));
         point_at_culprit(&mut difference, &next.function, surface);
         Ok(Compared::Differs(difference, surface, origin))
+    }
+
+    /// A launch is shown with the later version, so it should set no register that this ignores.
+    fn confirm_without_unread(&self, launch: &Launch) -> Option<Compared> {
+        let is_read = |name: &str| {
+            let register = PhysReg::from_name(name.trim_start_matches('$'));
+            register.is_some_and(|register| is_input(&self.next.function, register))
+        };
+        let mut plainer = launch.clone();
+        plainer.registers.retain(|name, _| is_read(name));
+        if plainer == *launch {
+            return None;
+        }
+        let before = run(&self.last.runnable, &plainer, plainer.max_steps).ok()?;
+        let after = run(&self.next.runnable, &plainer, plainer.max_steps).ok()?;
+        self.confirm(&before, &after, &plainer).ok()
     }
 
     /// One lane cannot race.

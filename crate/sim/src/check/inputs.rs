@@ -1,12 +1,14 @@
 //! The made-up inputs that a check tries, in the order in which it tries them.
 
-use wavemir_isa::{Kind, OpName};
+use wavemir_isa::{Kind, OpName, PhysReg};
 use wavemir_mir::Function;
 use wavemir_mir::ir::CallingConv;
 
 use crate::exec::Bend;
-use crate::launch::{Bits, Launch};
+use crate::launch::{Bits, Launch, RegisterValue};
+use crate::run::Runnable;
 use crate::seed::mix;
+use crate::setup::is_input;
 
 /// All lanes, every other one, an irregular half, the upper part of each half, one lane, and all again.
 const EXEC_MASKS: [u64; 6] = [
@@ -27,10 +29,12 @@ pub struct Inputs {
     boundaries: Vec<u32>,
     /// The work items of a larger group, if it is a kernel that may have one.
     larger_group: Option<u32>,
+    /// The registers that give a kernel the number of its workgroup, if it reads them.
+    group_registers: Vec<PhysReg>,
 }
 
 impl Inputs {
-    pub fn new(f: &Function) -> Self {
+    pub fn new(f: &Function, runnable: &Runnable) -> Self {
         let mut constants = vec![0];
         for inst in f.all_insts().map(|id| &f[id]).filter(|inst| inst.is(Kind::SALU | Kind::VALU)) {
             let names = [OpName::Src0, OpName::Src1, OpName::Src2];
@@ -49,7 +53,10 @@ impl Inputs {
         boundaries.dedup();
         let most_items = f.ir.numbers("amdgpu-flat-work-group-size").nth(1).unwrap_or(LARGER_GROUP);
         let is_kernel = f.ir.calling_conv == CallingConv::Kernel;
-        Self { boundaries, larger_group: is_kernel.then_some(most_items.clamp(1, LARGER_GROUP)) }
+        let mut group_registers = runnable.entry.workgroup_registers();
+        group_registers.retain(|register| is_kernel && is_input(f, *register));
+        let larger_group = is_kernel.then_some(most_items.clamp(1, LARGER_GROUP));
+        Self { boundaries, larger_group, group_registers }
     }
 
     /// The nth launch, from 1. After the usual ones, every other one has only values on boundaries.
@@ -60,7 +67,17 @@ impl Inputs {
         let pick =
             |slot| self.boundaries[(mix(nth << 8 | slot) % self.boundaries.len() as u64) as usize];
         let mask = if nth > USUAL { mix(nth) } else { nth - 1 } % USUAL;
+        // In the first workgroup, its number is 0 and hides whatever is done with it.
+        let is_later_group = nth > 2 && nth % 4 >= 2;
+        let number = |(axis, register): (u64, &PhysReg)| {
+            (format!("${register}"), RegisterValue::Uniform(Bits(1 + mix(nth << 2 | axis) % 15)))
+        };
         Launch {
+            registers: (0..)
+                .zip(&self.group_registers)
+                .filter(|_| is_later_group)
+                .map(number)
+                .collect(),
             seed: nth,
             exec: Some(Bits(EXEC_MASKS[mask as usize])),
             values: (0..count).map(pick).collect(),
@@ -71,8 +88,9 @@ impl Inputs {
     }
 
     /// The same, in a run that forces some of its comparisons.
-    pub fn bent(&self, nth: u64, max_steps: u64) -> Launch {
-        let bend = Bend { seed: nth, rarity: [2, 4, 3, 8, 16][nth as usize % 5] };
+    pub fn bent(&self, nth: u64, max_steps: u64, spares_booleans: bool) -> Launch {
+        let rarity = [2, 4, 3, 8, 16][nth as usize % 5];
+        let bend = Bend { seed: nth, rarity, spares_booleans };
         Launch { bend, exec: None, workgroup_size: None, ..self.launch(nth, max_steps) }
     }
 }
@@ -97,5 +115,9 @@ pub fn describe(launch: &Launch, lanes: u32) -> String {
             launch.seed
         ),
     };
-    inputs + &group.unwrap_or_default()
+    let registers = launch.registers.iter().filter_map(|(name, value)| match value {
+        RegisterValue::Uniform(bits) => Some(format!(", where `{name}` is {:#x}", bits.0)),
+        RegisterValue::Lanes(_) => None,
+    });
+    inputs + &group.unwrap_or_default() + &registers.collect::<String>()
 }

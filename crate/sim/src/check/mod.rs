@@ -4,6 +4,7 @@
 mod cause;
 mod confirm;
 mod coverage;
+mod deferred;
 mod inputs;
 mod races;
 mod results;
@@ -31,10 +32,25 @@ const MAX_STEPS: u64 = 1_000_000;
 const SEARCHED_INPUTS: u64 = 200;
 /// They are many, so those that loop for long are dropped early.
 const EXTRA_STEPS: u64 = 20_000;
+/// The steps of one search add up to this many times the limit of one of its runs.
+const SEARCH_EFFORT: u64 = 5;
+/// How many times its limit a run may take, where that can show that it hangs.
+const OVERTIME: u64 = 10;
 /// Short runs cost little, so inputs are kept until their steps add up to this, whatever they reach.
 const FREE_STEPS: u64 = 2_000;
 /// What starting a run costs, in steps.
 const START_STEPS: u64 = 20;
+
+/// Which comparisons a search may force.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Forcing {
+    None,
+    NotBooleans,
+    Any,
+}
+
+const SEARCHES: [Forcing; 4] =
+    [Forcing::None, Forcing::NotBooleans, Forcing::Any, Forcing::NotBooleans];
 
 #[derive(Clone, Debug)]
 pub enum Verdict {
@@ -78,6 +94,8 @@ pub struct Checker {
     inputs: Inputs,
     max_steps: u64,
     trials: Vec<Trial>,
+    /// Inputs that are not tried on each version. Their runs are those of the first.
+    deferred: Vec<Trial>,
     /// How many blocks the last search for inputs left untested.
     out_of_reach: usize,
     /// The number of the last made-up input that was tried.
@@ -142,7 +160,8 @@ impl Checker {
         let callees = last.runnable.program.routines.iter().skip(1);
         agreement.functions = callees.map(|routine| routine.name.clone()).collect();
 
-        let (inputs, mut trials, mut steps, mut tried) = (Inputs::new(function), Vec::new(), 0, 0);
+        let (inputs, mut trials, mut steps, mut tried) =
+            (Inputs::new(function, &last.runnable), Vec::new(), 0, 0);
         let made_up = (1..).map(|nth| (inputs.launch(nth, max_steps), false));
         for (launch, is_given) in launch.map(|it| (it.clone(), true)).into_iter().chain(made_up) {
             let is_extra = !is_given && launch.seed > USUAL;
@@ -163,6 +182,7 @@ impl Checker {
             inputs,
             max_steps,
             trials,
+            deferred: Vec::new(),
             out_of_reach: 0,
             tried,
             agreement,
@@ -187,10 +207,13 @@ impl Checker {
             if has_missed { next.coverage.untested().max(last.coverage.untested()) } else { 0 }
         };
         if untested(&self.last, &next) > self.out_of_reach {
-            for is_bent in [false, true, true, true] {
+            let known = self.trials.len();
+            self.recall(&next);
+            self.run_trials(known, &mut next, module, &mut tally);
+            for forcing in SEARCHES {
                 if tally.difference.is_none() && untested(&self.last, &next) > 0 {
                     let known = self.trials.len();
-                    self.search(&next, is_bent);
+                    self.search(&next, forcing);
                     self.run_trials(known, &mut next, module, &mut tally);
                 }
             }
@@ -204,19 +227,19 @@ impl Checker {
     }
 
     /// Adds trials that reach blocks of either version that none has tested.
-    fn search(&mut self, next: &Version, is_bent: bool) {
+    fn search(&mut self, next: &Version, forcing: Forcing) {
         let is_for_next = !next.coverage.is_complete();
         let version = if is_for_next { next } else { &self.last };
         let (mut coverage, mut steps) = (version.coverage.clone(), 0);
         let limit = EXTRA_STEPS.min(self.max_steps / 4);
         for _ in 0..SEARCHED_INPUTS {
-            if coverage.is_complete() || steps > 2 * limit {
+            if coverage.is_complete() || steps > SEARCH_EFFORT * limit {
                 break;
             }
             self.tried += 1;
-            let launch = match is_bent {
-                true => self.inputs.bent(self.tried, limit),
-                false => self.inputs.launch(self.tried, self.max_steps),
+            let launch = match forcing {
+                Forcing::None => self.inputs.launch(self.tried, self.max_steps),
+                _ => self.inputs.bent(self.tried, limit, forcing == Forcing::NotBooleans),
             };
             let Ok(probe) = run(&version.runnable, &launch, limit) else { continue };
             steps += START_STEPS + probe.steps.min(limit / 4);
@@ -243,7 +266,17 @@ impl Checker {
             let after = trial.run.as_ref().map_err(String::clone).and_then(|before| {
                 // A run that takes many times as long has hung.
                 let enough = before.steps.saturating_mul(SLOWDOWN).max(EXTRA_STEPS);
-                run(&next.runnable, &trial.launch, enough.min(trial.launch.max_steps))
+                let limit = trial.launch.max_steps;
+                let is_worth_waiting = !trial.is_given
+                    && !is_bent
+                    && tally.difference.is_none()
+                    && before.finished
+                    && enough <= limit.saturating_mul(OVERTIME);
+                run(
+                    &next.runnable,
+                    &trial.launch,
+                    if is_worth_waiting { enough } else { enough.min(limit) },
+                )
             });
             let before = std::mem::replace(&mut trial.run, after);
             let compared = before.and_then(|before| {

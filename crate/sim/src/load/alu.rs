@@ -1,6 +1,6 @@
 //! Lowers ALU instructions in every encoding: modifiers, `op_sel`, SDWA, packed math and VOPD.
 
-use wavemir_isa::{Generation, Kind, OpName, Shape, reg};
+use wavemir_isa::{Generation, Kind, OpName, Operation, Shape, reg};
 
 use super::emit::{Arg, Emitter, Lowered, Resolved, moves, part, temporary};
 use super::forms::{Alu, Unit};
@@ -154,7 +154,10 @@ impl Emitter<'_> {
             scale: inst.setting(OpName::Omod) as u8,
             denormals: denormals(alu, generation),
             keeps_zero_sign: self.signless_zeros,
-            compares: alu.operation == wavemir_isa::Operation::Cmp,
+            compares: matches!(
+                alu.operation,
+                Operation::Cmp | Operation::Bitcmp0 | Operation::Bitcmp1
+            ),
             ..Formula::uniform(&rule, alu.source)
         };
         if alu.unit() == Unit::Trigonometric && generation < Generation::Gfx9 {

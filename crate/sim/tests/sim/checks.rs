@@ -57,6 +57,60 @@ fn a_forced_comparison_clears_a_harmless_change_and_says_so() {
 }
 
 #[test]
+fn a_test_of_a_bit_is_forced_as_the_comparison_that_it_replaces() {
+    let never = RARE_BRANCH.replace("S_MUL_I32 $sgpr4, 3", "S_MUL_I32 $sgpr4, 8");
+    let compare = "S_CMP_EQ_U32 $sgpr4, 123456789, implicit-def $scc";
+    let masked = "$sgpr6 = S_AND_B32 $sgpr4, 4, implicit-def dead $scc
+        S_CMP_LG_U32 $sgpr6, 0, implicit-def $scc";
+    let after = never.replace(compare, "S_BITCMP1_B32 $sgpr4, 2, implicit-def $scc");
+    let [before, after] =
+        [never.replace(compare, masked), after.replace("S_MOV_B32 2", "S_MOVK_I32 2")];
+    let found = verdict(&document("f", "", &before), &document("f", "", &after), None);
+    assert!(matches!(found, Verdict::Same { .. }), "{found:?}");
+}
+
+#[test]
+fn a_kernel_is_also_tried_in_later_workgroups() {
+    let kernel = |opcode: &str, dead: &str| {
+        let body = format!(
+            "bb.0:
+            liveins: $sgpr6
+            {dead}
+            $sgpr0 = {opcode} 100, $sgpr6, implicit-def dead $scc
+            S_ENDPGM 0, implicit $sgpr0"
+        );
+        let ir = "--- |\n  define amdgpu_kernel void @k() { ret void }\n...\n";
+        let header = "machineFunctionInfo:\n  argumentInfo:\n    workGroupIDX: { reg: '$sgpr6' }
+    workGroupIDY: { reg: '$sgpr7' }";
+        ir.to_owned() + &document("k", header, &body)
+    };
+    let found =
+        verdict(&kernel("S_ADD_I32", "$sgpr1 = COPY $sgpr7"), &kernel("S_SUB_I32", ""), None);
+    let Verdict::Differs(difference) = found else { panic!("{found:?}") };
+    assert!(difference.finding.diagnostic.message.contains("where `$sgpr6` is 0x"));
+    assert_eq!(Vec::from_iter(difference.launch.registers.keys()), ["$sgpr6"]);
+}
+
+#[test]
+fn a_loop_that_no_longer_ends_is_run_past_the_limit_to_show_it() {
+    let [before, after] = ["S_ADD_I32", "S_SUB_I32"].map(|opcode| {
+        let body = format!(
+            "bb.0:
+            $sgpr4 = S_MOV_B32 0
+            bb.1:
+            $sgpr4 = {opcode} $sgpr4, 1, implicit-def dead $scc
+            S_CMP_LG_U32 $sgpr4, 100, implicit-def $scc
+            S_CBRANCH_SCC1 %bb.1, implicit $scc
+            bb.2:
+            S_ENDPGM 0, implicit $sgpr4"
+        );
+        functions("gfx900", &document("f", "", &body))
+    });
+    let found = Checker::with_step_limit(&before[0], &[], None, 10_000).next(&after[0], &[]);
+    assert!(matches!(found, Verdict::Differs(_)), "{found:?}");
+}
+
+#[test]
 fn code_that_ran_without_lanes_was_not_reached() {
     let body = "bb.0:
         $sgpr4_sgpr5 = S_AND_SAVEEXEC_B64 0, implicit-def $exec, implicit-def dead $scc +x

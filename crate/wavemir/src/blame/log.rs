@@ -3,6 +3,7 @@
 use wavemir_blame::Judge;
 use wavemir_input::{self as input, Input, LogReader, LoggedStep};
 use wavemir_mir::Diagnostic;
+use wavemir_sim::Launch;
 
 use super::words::{Version, record, undecided};
 use super::{Case, nothing_to_compare};
@@ -44,10 +45,19 @@ fn check(case: &mut Case, log: &input::Log, progress: Progress) -> Result<(), Di
     let total = chosen.iter().map(|&index| log.functions[index].steps.len()).sum();
     let mut done = 0;
     for index in chosen {
-        check_function(case, log, index, &mut |step| {
+        let mut tell = |step: &LoggedStep, done| {
             progress(&format!("{}: {}", names[index], step.pass), done, total);
+        };
+        let judge = check_function(case, log, index, &[], &mut |step| {
+            tell(step, done);
             done += 1;
         });
+        let judge = judge.filter(|_| case.report.culprit.is_none());
+        let suspects = judge.map(Judge::into_suspects).unwrap_or_default();
+        if !suspects.is_empty() {
+            case.report.functions.pop();
+            check_function(case, log, index, &suspects, &mut |step| tell(step, done - 1));
+        }
         if case.report.culprit.is_some() {
             break;
         }
@@ -59,8 +69,9 @@ fn check_function(
     case: &mut Case,
     log: &input::Log,
     index: usize,
+    suspects: &[Launch],
     tell: &mut dyn FnMut(&LoggedStep),
-) {
+) -> Option<Judge> {
     let (logged, choice) = (&log.functions[index], case.choice.clone());
     let (gpu, steps) = Default::default();
     let mut blamed = BlamedFunction { function: logged.name.clone(), gpu, steps, unchanged: 0 };
@@ -91,7 +102,7 @@ fn check_function(
         blamed.gpu = function.target.gpu().name().to_owned();
         let (judge, callees) = judge.get_or_insert_with(|| {
             let judge = Judge::new(case.launch_for(function), log.is_older(index));
-            (judge, log.callees(index, function, &choice))
+            (judge.deferring(suspects), log.callees(index, function, &choice))
         });
         let passes = [step.pass.as_str()];
         let ruling = judge.rule(
@@ -118,6 +129,7 @@ fn check_function(
         blamed.steps.push(undecided(pass, line, "the log stops in the middle of its dump".into()));
     }
     case.report.functions.push(blamed);
+    judge.map(|(judge, _)| judge)
 }
 
 fn unreadable(input: Option<&Input>, step: &LoggedStep) -> String {

@@ -3,7 +3,7 @@
 use wavemir_isa::{PhysReg, reg};
 use wavemir_mir::Function;
 use wavemir_mir::ir::{IrType, Parameter};
-use wavemir_sim::{Argument, Bits, Launch, NumberType, RegisterValue};
+use wavemir_sim::{Argument, Bits, Launch, NumberType, RegisterValue, is_input};
 
 use crate::options::{Error, WaveInputs};
 use crate::report::LaunchFile;
@@ -185,16 +185,6 @@ pub(super) fn check_registers(launch: &Launch, function: &Function) -> Result<()
         Some(name) => Err(format!("`{name}` is not live-in, so nothing would read its value")),
         None => Ok(()),
     }
-}
-
-/// Whether a register is live-in, or read before anything writes it, as reserved ones are.
-fn is_input(function: &Function, register: PhysReg) -> bool {
-    let live_ins = function.entry().map(|entry| &function[entry].live_ins[..]).unwrap_or_default();
-    let mut insts = function.all_insts().map(|inst| &function[inst]);
-    live_ins.iter().any(|live_in| live_in.reg.overlaps(register))
-        || insts
-            .find(|inst| inst.reads(register) || inst.writes(register))
-            .is_some_and(|inst| inst.reads(register))
 }
 
 /// Arguments to start from, if the IR declares a kernel and a launch can pass all that it takes.
