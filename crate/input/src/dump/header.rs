@@ -119,7 +119,8 @@ impl<'a> Dump<'a> {
                 .any(|(_, text)| text.contains(USUAL_DESCRIPTOR) && !text.starts_with("liveins:"))
             && !self.header.iter().any(|line| line.contains("Live Ins: $sgpr0"));
         let is_usual = setting.has_usual_descriptor.unwrap_or(is_usual);
-        if let Some(resource) = is_usual.then_some(USUAL_DESCRIPTOR).or(resource) {
+        let other = setting.other_descriptor.as_deref().filter(|name| self.mentions(name));
+        if let Some(resource) = is_usual.then_some(USUAL_DESCRIPTOR).or(other).or(resource) {
             _ = writeln!(yaml, "  scratchRSrcReg: '{resource}'");
         }
         // Registers that hold spilled SGPRs in their lanes are saved without being live.

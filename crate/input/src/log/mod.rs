@@ -2,6 +2,7 @@
 
 mod arguments;
 mod masks;
+mod placeholders;
 mod reader;
 mod setting;
 
@@ -11,7 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use wavemir_isa::PhysReg;
 use wavemir_mir::ir::IrModule;
 use wavemir_mir::parse::{TargetChoice, parse_with_module};
-use wavemir_mir::{Function, Value};
+use wavemir_mir::{Function, Operand, Value};
+use wavemir_target::budget::Budget;
 
 pub use reader::LogReader;
 pub(crate) use setting::Setting;
@@ -132,6 +134,7 @@ impl Log {
     /// Finishes a function that was read from one of the dumps.
     pub(crate) fn complete(&self, index: usize, function: &mut Function, choice: &TargetChoice) {
         masks::fill(self, index, function, choice);
+        reserve_copy_of_exec(function);
         if self.is_older(index) {
             older::upgrade(function);
         }
@@ -164,6 +167,17 @@ impl Log {
             }
         }
         text
+    }
+}
+
+/// A prologue saves these registers without their being live, if they are the caller's.
+fn reserve_copy_of_exec(f: &mut Function) {
+    let highest = Budget::of(f).highest_sgprs(f.target.by_wave(1, 2));
+    let is_allocated = |operand: &Operand| {
+        operand.is_renamable() && operand.phys().is_some_and(|reg| reg.overlaps(highest))
+    };
+    if !f.info.is_entry && !f.all_insts().flat_map(|id| &f[id].operands).any(is_allocated) {
+        f.info.sgpr_for_exec_copy = highest;
     }
 }
 

@@ -8,14 +8,18 @@ use wavemir_isa::{Generation, Os, feature};
 use wavemir_mir::ir::{CallingConv, IrFunction, IrModule, unquote};
 use wavemir_mir::parse::TargetChoice;
 
-use super::{Log, LoggedStep, arguments};
+use super::{Log, LoggedStep, arguments, placeholders};
 use crate::dump::{USUAL_DESCRIPTOR, dumps};
+
+const CHAIN_DESCRIPTOR: &str = "$sgpr48_sgpr49_sgpr50_sgpr51";
 
 #[derive(Default)]
 pub struct Setting {
     pub is_entry: Option<bool>,
     /// Whether the descriptor of scratch memory is where callable functions have it.
     pub has_usual_descriptor: Option<bool>,
+    /// Where it is instead, in the dumps that name those registers.
+    pub other_descriptor: Option<String>,
     /// The VGPRs that are set aside for whole-wave code, which no block lists as live.
     pub whole_wave_registers: Vec<String>,
     /// Lines of `machineFunctionInfo`.
@@ -44,13 +48,20 @@ impl Setting {
         setting.whole_wave_registers = whole_wave_registers(&function.steps);
         // A kernel that needs a stack from the start keeps the descriptor where it arrives.
         let arrives = match &own {
-            Some(_) => matches!(target.os(), Os::AmdHsa | Os::Mesa3d),
+            Some(own) if target.os() == Os::Mesa3d => !own.calling_conv.is_shader(),
+            Some(_) => target.os() == Os::AmdHsa,
             None => last.entry_live_ins().any(|name| name == USUAL_DESCRIPTOR),
         };
         if is_entry || own.is_some() {
             let is_chain = own.as_ref().is_some_and(|own| own.calling_conv.is_chain());
             let is_usual = if is_entry { arrives && first.needs_stack() } else { !is_chain };
             setting.has_usual_descriptor = Some(is_usual && !target.uses_flat_scratch());
+            let chosen = placeholders::new_descriptor(&function.steps).filter(|_| !is_usual);
+            setting.other_descriptor =
+                is_chain.then_some(CHAIN_DESCRIPTOR).or(chosen).map(str::to_owned);
+        }
+        if let Some(bytes) = placeholders::local_size(&function.steps) {
+            _ = writeln!(setting.function_info, "  ldsSize: {bytes}");
         }
         setting.function_info.extend(own.as_ref().map(|own| modes(own, target.generation())));
         if is_entry {

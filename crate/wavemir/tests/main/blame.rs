@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use wavemir::Options;
-use wavemir::report::{Blamed, Ruling};
+use wavemir::report::{Blamed, BlamedFunction, Ruling};
 
 use crate::command::{root, wavemir};
 
@@ -48,6 +48,96 @@ fn a_log_with_calls_a_table_and_a_stack_is_cleared() {
     let ran = wavemir(&["blame", "tests/logs/calls.log.gz"], "");
     assert_eq!((ran.status, ran.err.as_str()), (0, ""));
     assert_eq!(ran.out.matches(" 0 undecided").count(), 3, "{}", ran.out);
+}
+
+#[test]
+fn registers_and_sizes_that_no_dump_declares_raise_no_alarm() {
+    for log in ["unstated-amdpal.log.gz", "unstated-mesa3d.log.gz"] {
+        let report = blame(&[&unzipped(log)], "");
+        assert!(report.culprit.is_none() && report.problems.is_empty(), "{report:#?}");
+        let is_decided = |function: &&BlamedFunction| {
+            function.steps.iter().all(|step| step.ruling != Ruling::Undecided)
+        };
+        let decided = report.functions.iter().filter(is_decided);
+        let names: Vec<_> = decided.map(|function| function.function.as_str()).collect();
+        assert_eq!(names, ["chain", "size", "crowded"], "{log}");
+    }
+}
+
+#[test]
+fn a_fault_that_only_long_runs_show_is_put_down_to_its_own_step() {
+    let dump = |pass: &str, start: &str, mask: u32| {
+        format!(
+            "{BANNER}Pass ({pass}) ***:
+            # Machine code for function k: NoPHIs, NoVRegs
+            bb.0:
+              $vgpr1 = V_MBCNT_LO_U32_B32_e64 -1, 0, implicit $exec
+              $vgpr1 = V_LSHLREV_B32_e32 6, $vgpr1, implicit $exec
+              $vgpr2 = {start} 0, implicit $exec
+              $sgpr4_sgpr5 = S_MOV_B64 $exec
+            bb.1:
+              $vgpr2 = V_ADD_U32_e32 1, $vgpr2, implicit $exec
+              V_CMP_LT_U32_e32 $vgpr2, $vgpr1, implicit-def $vcc, implicit $exec
+              $exec = S_MOV_B64 $vcc
+              S_CBRANCH_EXECNZ %bb.1, implicit $exec
+            bb.2:
+              $exec = S_MOV_B64 $sgpr4_sgpr5
+              $vgpr2 = V_AND_B32_e32 {mask}, $vgpr2, implicit $exec
+              S_ENDPGM 0, implicit $vgpr2
+            {END}"
+        )
+    };
+    let log = |mask| {
+        let (long, short) = ("V_MOV_B32_e64", "V_MOV_B32_e32");
+        [dump("first", long, 4095), dump("second", long, mask), dump("third", short, mask)].concat()
+    };
+    assert_cleared(&blame(&[&log(8191)], "gfx900"));
+    let report = blame(&[&log(1023)], "gfx900");
+    assert_eq!(report.functions.len(), 1);
+    let culprit = report.culprit.unwrap();
+    assert_eq!(culprit.pass, "second");
+    assert!(culprit.instruction.contains("V_AND_B32_e32 1023"), "{}", culprit.instruction);
+}
+
+/// What llc 22's `si-insert-waitcnts` makes of a release.
+#[test]
+fn llc_drops_the_wait_for_a_write_back() {
+    let code = |wait: &str| {
+        format!(
+            "# RUN: llc -mcpu=gfx942 -run-pass=si-insert-waitcnts %s\n\
+             BUFFER_WBL2 17, implicit $exec\n{wait}\n\
+             GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr2, 0, 17, implicit $exec :: (store (s32), addrspace 1)\n\
+             S_ENDPGM 0"
+        )
+    };
+    let before = code("S_WAITCNT_soft 3952");
+    let culprit = blame(&[&before, &code("")], "gfx942").culprit.unwrap();
+    assert_eq!((culprit.code.as_str(), culprit.line), ("missing-wait", 4));
+    assert_cleared(&blame(&[&before, &code("S_WAITCNT 3952")], "gfx942"));
+}
+
+/// What llc 22's `twoaddressinstruction` makes of a vector with a hole. Its own verifier refuses
+/// that, once there are live intervals.
+#[test]
+fn llc_reads_a_lane_that_has_no_value() {
+    let code = |vector: &str, flag: &str| {
+        format!(
+            "---\nname: f\ntracksRegLiveness: true\nbody: |
+  bb.0:
+    liveins: $vgpr0
+    %0:vgpr_32 = COPY $vgpr0
+    {vector}
+    $m0 = S_MOV_B32 1
+    %2:vgpr_32 = V_MOVRELS_B32_e32 {flag}%1.sub0, implicit $m0, implicit $exec, implicit %1
+    S_ENDPGM 0, implicit %2\n...\n"
+        )
+    };
+    let before =
+        code("%1:vreg_64 = REG_SEQUENCE undef %3:vgpr_32, %subreg.sub0, %0, %subreg.sub1", "");
+    let after = |flag| code("undef %1.sub1:vreg_64 = COPY %0", flag);
+    let culprit = blame(&[&before, &after("")], "gfx1100").culprit.unwrap();
+    assert_eq!((culprit.code.as_str(), culprit.line), ("undefined-lanes", 10));
+    assert_cleared(&blame(&[&before, &after("undef ")], "gfx1100"));
 }
 
 #[test]
