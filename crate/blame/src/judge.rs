@@ -11,8 +11,9 @@ use wavemir_verify::{Checks, verify};
 
 use crate::duties;
 
-/// Earlier releases have other register classes and opcodes, and lack some precautions.
-pub const NEW_IN_22: [Code; 3] = [Code::RegisterClass, Code::MissingOpcode, Code::ReplayedLoad];
+/// Earlier releases have other register classes, budgets and opcodes, and lack some precautions.
+pub const NEW_IN_22: [Code; 4] =
+    [Code::RegisterClass, Code::RenamableReserved, Code::MissingOpcode, Code::ReplayedLoad];
 
 /// For one run on made-up inputs. A log has some fifty versions of each function to run.
 const MAX_STEPS: u64 = 100_000;

@@ -37,6 +37,7 @@ impl Program {
             CauseKind::PartialDef => {
                 format!("an `undef` definition of part of `{name}` discards the rest")
             }
+            CauseKind::DeadHalf => format!("only one half of `{name}` is live"),
             CauseKind::Pending => {
                 format!("`{name}` is used while its load is pending: no wait has retired it")
             }

@@ -116,6 +116,7 @@ impl Body<'_, '_> {
             op::S_SETPC_B64 | op::S_SETPC_B64_return => self.jump(id, inst)?,
             _ if inst.opcode.has(Trait::CALL) => self.call(id, inst)?,
             op::SI_RETURN | op::SI_RETURN_TO_EPILOG => {
+                self.discard_dead_halves(id);
                 self.observe(id, inst, 0);
                 self.out.emit(Action::Return { address: None });
             }
@@ -170,6 +171,7 @@ impl Body<'_, '_> {
                 // The address of a return is marked `undef`, and read all the same.
                 let address = inst.source()?;
                 let address = address.place.map_or(address.value, Operand::from);
+                self.discard_dead_halves(id);
                 self.observe(id, inst, 1);
                 self.out.emit(Action::Return { address: Some(address) });
             }
@@ -186,6 +188,7 @@ impl Body<'_, '_> {
         let link = inst.args.first().filter(|arg| arg.is_def).and_then(|arg| arg.place);
         let target = inst.source()?.value;
         let clobbered = self.clobbers(id);
+        self.discard_dead_halves(id);
         let tail = inst.opcode.has(Trait::RETURN);
         // The last VGPR of the convention holds the work item's number, and is no argument.
         let is_passed = |place: Place| place.vector && place.slot != WORK_ITEM_VGPR;

@@ -9,6 +9,7 @@ mod emit;
 mod family;
 mod flags;
 mod forms;
+mod halves;
 mod helper_lanes;
 mod inline;
 mod literals;

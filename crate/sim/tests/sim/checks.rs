@@ -111,6 +111,26 @@ fn a_loop_that_no_longer_ends_is_run_past_the_limit_to_show_it() {
 }
 
 #[test]
+fn the_half_of_a_result_that_is_not_live_may_be_killed() {
+    let verdict = |live: &str| {
+        let [before, after] = ["", "killed"].map(|flag| {
+            let body = format!(
+                "bb.0:
+                liveins: $vgpr0
+                $vgpr0_lo16 = COPY {flag} $vgpr0_hi16
+                bb.1:
+                liveins: {live}
+                SI_RETURN implicit $vgpr0"
+            );
+            functions("gfx1100,+real-true16", &document("f", "tracksRegLiveness: true", &body))
+        });
+        Checker::new(&before[0], &[], None).next(&after[0], &[])
+    };
+    assert!(matches!(verdict("$vgpr0_lo16"), Verdict::Same { .. }));
+    assert!(matches!(verdict("$vgpr0"), Verdict::Differs(_)));
+}
+
+#[test]
 fn code_that_ran_without_lanes_was_not_reached() {
     let body = "bb.0:
         $sgpr4_sgpr5 = S_AND_SAVEEXEC_B64 0, implicit-def $exec, implicit-def dead $scc +x

@@ -148,6 +148,33 @@ fn an_older_release_is_cleared() {
 }
 
 #[test]
+fn an_older_release_may_have_another_budget_of_registers() {
+    let log = |layout: &str| {
+        let dump = |pass, register| {
+            format!(
+                "{BANNER}Pass ({pass}) ***:
+                # Machine code for function k: NoPHIs, NoVRegs
+                bb.0:
+                  {register} = V_MOV_B32_e32 1, implicit $exec
+                  S_ENDPGM 0, implicit {register}
+                {END}"
+            )
+        };
+        format!(
+            "*** IR Dump After Pass (first) ***\n; ModuleID = 'k'\ntarget datalayout = \"{layout}\"\n\
+             target triple = \"amdgcn-amd-amdhsa\"\n\n\
+             define amdgpu_kernel void @k() #0 {{\n  ret void\n}}\n\n\
+             attributes #0 = {{ \"amdgpu-no-agpr\" }}\n{}{}",
+            dump("second", "renamable $vgpr0"),
+            dump("third", "renamable $vgpr65")
+        )
+    };
+    assert_cleared(&blame(&[&log("e-p:64:64")], "gfx90a"));
+    let newer = blame(&[&log("e-m:e-p:64:64")], "gfx90a");
+    assert_eq!(newer.culprit.map(|culprit| culprit.code), Some("renamable-reserved".into()));
+}
+
+#[test]
 fn a_wrong_opcode_is_named_and_not_the_store_that_shows_it() {
     for pass in ["machine-sink", "virtregrewriter", "branch-relaxation"] {
         let (log, line) = planted(pass, "V_XOR_B32", "V_AND_B32");
