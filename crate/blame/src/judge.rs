@@ -11,8 +11,9 @@ use wavemir_verify::{Checks, verify};
 
 use crate::duties;
 
-/// Earlier releases have other register classes and opcodes, and lack some precautions.
-pub const NEW_IN_22: [Code; 3] = [Code::RegisterClass, Code::MissingOpcode, Code::ReplayedLoad];
+/// Earlier releases have other register classes, budgets and opcodes, and lack some precautions.
+pub const NEW_IN_22: [Code; 4] =
+    [Code::RegisterClass, Code::RenamableReserved, Code::MissingOpcode, Code::ReplayedLoad];
 
 /// For one run on made-up inputs. A log has some fifty versions of each function to run.
 const MAX_STEPS: u64 = 100_000;
@@ -44,6 +45,10 @@ pub struct Judge {
     launch: Option<Launch>,
     is_older: bool,
     max_steps: u64,
+    /// If inputs are deferred, those that are tried on each version all the same.
+    undeferred: Option<Vec<Launch>>,
+    /// Those of the versions before a gap.
+    suspects: Vec<Launch>,
     checker: Option<Checker>,
     /// Whether a version was skipped. Comparing across it would blame a later pass for its faults.
     has_gap: bool,
@@ -62,6 +67,18 @@ impl Judge {
     #[must_use]
     pub fn with_step_limit(self, max_steps: u64) -> Self {
         Self { max_steps, ..self }
+    }
+
+    /// For a long series: apart from `suspects`, most inputs are left to [`Self::into_suspects`].
+    #[must_use]
+    pub fn deferring(self, suspects: &[Launch]) -> Self {
+        Self { undeferred: Some(suspects.to_vec()), ..self }
+    }
+
+    /// The deferred inputs that may show a fault. Another judge must try them on each version.
+    pub fn into_suspects(mut self) -> Vec<Launch> {
+        self.skip();
+        self.suspects
     }
 
     /// Rules on the function as these passes left it. They are none if it is not known which ran.
@@ -99,12 +116,10 @@ impl Judge {
             return Ruling::AtFault(Box::new(Fault { diagnostic, difference: None }));
         }
         let Some(checker) = &mut self.checker else {
-            self.checker = Some(Checker::with_step_limit(
-                function,
-                callees,
-                self.launch.as_ref(),
-                self.max_steps,
-            ));
+            let launch = self.launch.as_ref();
+            let mut checker = Checker::with_step_limit(function, callees, launch, self.max_steps);
+            self.undeferred.iter().for_each(|suspects| checker.defer(suspects));
+            self.checker = Some(checker);
             let why = "the version before it could not be read".to_owned();
             return if self.has_gap {
                 Ruling::Undecided { why, reach: Reach::default() }
@@ -127,7 +142,8 @@ impl Judge {
 
     /// Tells of a version that could not be read.
     pub fn skip(&mut self) {
-        (self.checker, self.has_gap) = (None, true);
+        self.suspects.extend(self.checker.take().iter().flat_map(Checker::suspect_inputs));
+        self.has_gap = true;
     }
 
     /// What the first version already had wrong.
