@@ -71,7 +71,7 @@ pub fn add_emergency_slots(f: &mut Function, kept: &[FrameIndex]) -> Vec<FrameIn
     slots
 }
 
-fn named_emergency_slot(f: &Function) -> Option<FrameIndex> {
+pub fn named_emergency_slot(f: &Function) -> Option<FrameIndex> {
     let mut parts = f.info.scavenge_slot.as_deref()?.split('.');
     let wanted = (parts.next()? == "%fixed-stack", parts.next()?.parse().ok()?);
     f.frame.objects().find(|&it| (f.frame.is_fixed(it), f.frame.number(it)) == wanted)

@@ -13,6 +13,7 @@ mod homes;
 mod kernel;
 pub mod lanes;
 mod layout;
+pub mod parking;
 pub mod refusals;
 mod saves;
 mod scavenger;

@@ -30,8 +30,8 @@ static ALL_LANES: Reason =
 static THROUGH_LANES: Reason = in_pieces(
     "No lanes are set aside for this SGPR, so it goes to memory and back through lanes of a temporary VGPR.",
 );
-static TEMPORARY_KEPT: Reason = Reason::new(
-    "The VGPR that carries an SGPR to or from memory may hold a value in any lane, so it waits in the emergency slot.",
+pub static TEMPORARY_KEPT: Reason = Reason::new(
+    "The VGPR that carries an SGPR for a moment may hold a value in any lane, so it waits in the emergency slot.",
 );
 static CARRYING_LANES: Reason = Reason::new(
     "While an SGPR moves to or from memory, EXEC selects just the lanes that carry it.",
@@ -271,7 +271,7 @@ impl<'a> Carrier<'a> {
     }
 }
 
-fn invert_exec(out: &mut Writer<'_>, mention: Option<Operand>) {
+pub fn invert_exec(out: &mut Writer<'_>, mention: Option<Operand>) {
     let (not, exec) = (MaskOps::of(&out.target).not, out.target.exec());
     let new = NewInst::new(not).def(exec).reg(exec).operands(mention);
     out.because(&OTHER_LANES).put(new.dead(reg::SCC));

@@ -30,6 +30,11 @@ impl<'a> Writer<'a> {
         self.cursor.insert(self.at, new.location(self.location))
     }
 
+    /// The last instruction that was written, if any was.
+    pub fn previous(&self) -> Option<InstId> {
+        self.cursor.neighbours(self.at).1
+    }
+
     /// The instruction that follows what is written.
     pub fn next(&self) -> Option<InstId> {
         self.cursor.neighbours(self.at).2

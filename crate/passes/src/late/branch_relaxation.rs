@@ -1,6 +1,7 @@
 //! `branch-relaxation`: a branch reaches 32,767 words, so a longer one computes its address.
 
-use super::long_jump;
+use super::hazards;
+use super::long_jump::{self, Jumps};
 use crate::{Context, Coverage, Flag, Outcome, Pass};
 use wavemir_isa::{Opcode, PhysReg, Trait, op};
 use wavemir_mir::{
@@ -36,7 +37,7 @@ static BY_JUMP: Reason = Reason::new(
 struct Round<'a> {
     /// In words, each way.
     reach: i64,
-    spare: &'a [PhysReg],
+    jumps: &'a mut Jumps,
     /// As they were when the round began. What it adds counts in the next.
     starts: SideTable<BlockId, i64>,
 }
@@ -47,10 +48,13 @@ fn run(c: &mut Cursor<'_>, context: &Context) -> Outcome {
     if c.target.chip().is_none() || is_surely_short(c, reach) {
         return Ok(());
     }
-    let spare = long_jump::spare_pairs(c);
+    let mut jumps = Jumps::new(c);
     // Each round makes the code longer, which can put more branches out of reach.
     let most_blocks = BLOCKS_FOR_EACH * c.block_id_count();
-    while Round::new(c, reach, &spare).relax_all(c)? {
+    while Round::new(c, reach, &mut jumps).relax_all(c)? {
+        if std::mem::take(&mut jumps.has_borrowed) {
+            hazards::mend_again(c, context)?;
+        }
         if c.block_id_count() > most_blocks {
             return Err(never_reaches());
         }
@@ -93,8 +97,8 @@ fn target_of(f: &Function, id: InstId) -> Option<BlockId> {
 }
 
 impl<'a> Round<'a> {
-    fn new(f: &Function, reach: i64, spare: &'a [PhysReg]) -> Self {
-        let mut round = Self { reach, spare, starts: SideTable::filled_with(0) };
+    fn new(f: &Function, reach: i64, jumps: &'a mut Jumps) -> Self {
+        let mut round = Self { reach, jumps, starts: SideTable::filled_with(0) };
         f.blocks().for_each(|block| round.place(f, block));
         round
     }
@@ -145,12 +149,21 @@ impl<'a> Round<'a> {
         branches.find_map(|id| Some((id, target_of(f, id).filter(|&to| !self.reaches(f, id, to))?)))
     }
 
-    fn compute_address(&self, c: &mut Cursor<'_>, jump: InstId, target: BlockId) -> Outcome {
-        let (block, pair) = (c[jump].block, long_jump::free_pair(c, jump, target, self.spare)?);
+    fn compute_address(&mut self, c: &mut Cursor<'_>, jump: InstId, target: BlockId) -> Outcome {
+        let (block, free) = (c[jump].block, self.jumps.free_pair(c, jump, target)?);
         c.erase(jump);
         let far = match c[block].first {
             Some(_) => block_on_edge(c, block, target),
             None => block,
+        };
+        let pair = match free {
+            Some(pair) => {
+                // llc spends a number on a block that would restore the pair.
+                let unused = c.new_block(Some(far));
+                c.erase_block(unused);
+                pair
+            }
+            None => self.borrow_pair(c, jump, far, target)?,
         };
         long_jump::insert(c, far, pair, jump);
         // Such a branch would be relaxed for ever.
@@ -160,10 +173,21 @@ impl<'a> Round<'a> {
         {
             return Err(never_reaches());
         }
-        // llc spends a number on a block that would restore the pair.
-        let unused = c.new_block(Some(far));
-        c.erase_block(unused);
         Ok(())
+    }
+
+    fn borrow_pair(
+        &mut self,
+        c: &mut Cursor<'_>,
+        jump: InstId,
+        far: BlockId,
+        target: BlockId,
+    ) -> Result<PhysReg, Diagnostic> {
+        let (landing, parking) = self.jumps.landing(c, jump, target)?;
+        c.replace_successor(far, target, landing);
+        self.starts[landing] = self.starts[target];
+        parking.park(c, far, jump)?;
+        Ok(parking.pair)
     }
 
     fn leave_to_jump(&self, c: &mut Cursor<'_>, id: InstId, target: BlockId) {

@@ -187,17 +187,25 @@ impl Counters {
         ByCounter(self.events.0.map(|own| if own.intersects(events) { 0 } else { NO_WAIT }))
     }
 
-    /// The fewest instructions that wait for these counts, as MIR.
-    pub fn spell_instructions(&self, mut counts: Counts) -> Vec<String> {
-        let mut lines = Vec::new();
+    /// The fewest instructions that wait for these counts, each with those still left to wait for.
+    pub fn fewest_waits(&self, mut counts: Counts) -> Vec<(&WaitForm, Counts)> {
+        let mut waits = Vec::new();
         for form in &self.forms {
             if form.serves(counts) {
-                let register = if form.has_register() { "undef $sgpr_null, " } else { "" };
-                lines.push(format!("{} {register}{}", form.opcode.name(), form.encode(counts)));
+                waits.push((form, counts));
                 form.counters().for_each(|counter| counts[counter] = NO_WAIT);
             }
         }
-        lines
+        waits
+    }
+
+    /// The same, as MIR.
+    pub fn spell_instructions(&self, counts: Counts) -> Vec<String> {
+        let spell = |(form, counts): (&WaitForm, Counts)| {
+            let register = if form.has_register() { "undef $sgpr_null, " } else { "" };
+            format!("{} {register}{}", form.opcode.name(), form.encode(counts))
+        };
+        self.fewest_waits(counts).into_iter().map(spell).collect()
     }
 
     /// As in `vmcnt(0) lgkmcnt(1)`.

@@ -15,6 +15,7 @@ mod flags;
 mod input;
 mod library;
 mod lifting;
+mod long_jumps;
 mod manual;
 mod mc;
 mod miscompiles;

@@ -64,6 +64,12 @@ fn run(c: &mut Cursor<'_>, context: &Context) -> Outcome {
     Ok(())
 }
 
+/// For a later pass that has added code. Padding that was asked for is not repeated.
+pub fn mend_again(c: &mut Cursor<'_>, context: &Context) -> Outcome {
+    run(c, &Context::default())?;
+    sgprs::run(c, context)
+}
+
 struct Mender {
     rows: Vec<&'static Hazard>,
     clauses: Vec<&'static Clause>,

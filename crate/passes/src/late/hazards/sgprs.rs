@@ -83,7 +83,7 @@ struct Step {
     awaited: Writes,
 }
 
-fn run(c: &mut Cursor<'_>, context: &Context) -> Outcome {
+pub(super) fn run(c: &mut Cursor<'_>, context: &Context) -> Outcome {
     // A flag beats the function's attribute of the same name.
     let given = |flag: &Flag| context.flags.given(flag);
     let is_on = |flag: &Flag| given(flag).map_or(c.ir.has_attribute(flag.name), |on| on != 0);
