@@ -57,6 +57,9 @@ pub fn write_back_scalar_stores(c: &mut Cursor<'_>) {
 
 /// `ends` says of each end whether it would hold its VGPRs while it waits for stores.
 pub fn release_vgprs(c: &mut Cursor<'_>, ends: &FxHashMap<InstId, bool>, optimizes: bool) {
+    if !optimizes {
+        return;
+    }
     let mut ends: Vec<_> = ends.iter().map(|(&id, &waits)| (id, waits)).collect();
     ends.sort_unstable();
     if c.info.dynamic_vgpr_block_size != 0 {
@@ -67,7 +70,7 @@ pub fn release_vgprs(c: &mut Cursor<'_>, ends: &FxHashMap<InstId, bool>, optimiz
     }
     ends.retain(|&(_, waits)| waits);
     let has_message = c.target.generation() >= wavemir_isa::Generation::Gfx11;
-    if ends.is_empty() || !optimizes || !has_message || !vgprs_limit_waves(c) {
+    if ends.is_empty() || !has_message || !vgprs_limit_waves(c) {
         return;
     }
     for (id, _) in ends {
