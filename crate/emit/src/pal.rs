@@ -35,6 +35,14 @@ impl Pipeline {
         Ok(Self { root, version: version.unwrap_or((2, 6)) })
     }
 
+    /// With nothing to say, it is a pipeline that sets no register.
+    pub fn finish(mut self) -> Node {
+        if self.root == Node::default() {
+            self.part(".registers");
+        }
+        self.root
+    }
+
     fn part(&mut self, key: &str) -> &mut Node {
         self.root.at("amdpal.pipelines").first().at(key)
     }

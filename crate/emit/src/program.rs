@@ -126,7 +126,7 @@ impl<'a> Program<'a> {
                 let all = routines.iter().map(|routine| &routine.settings);
                 all.filter(|one| is_started_outside(one.function))
                     .for_each(|one| pipeline.add(one));
-                Some(pipeline.root).filter(|root| *root != Node::default())
+                Some(pipeline.finish())
             }
             Os::Mesa3d | Os::Unknown => None,
         };
