@@ -1,5 +1,6 @@
 //! Reads a copy's source in place of its result, and erases copies that repeat or that nothing reads.
 
+use wavemir_analysis::UnitSet;
 use wavemir_isa::{PhysReg, RegClass, RegFile, Target, feature, reg};
 use wavemir_mir::{BlockId, Cursor, Function, InstId, Operand, Reason, Reg, RegFlags, Site, Sweep};
 use wavemir_target::Reserved;
@@ -31,6 +32,8 @@ const LOSES_LOCATION: Reason = Reason::new("The copy that gave the register this
 /// What is known of a copy besides its record.
 struct State {
     is_needed: bool,
+    /// EXEC changed while its result was there, so a later write may cover other lanes.
+    may_show_through: bool,
     /// The kills of its source have been cleared up to here.
     cleared_to: InstId,
     debug_reads: Vec<Site>,
@@ -57,8 +60,12 @@ pub fn propagate(f: &mut Cursor<'_>, block: BlockId, reserved: &Reserved) {
         for live_in in f[block].succs().flat_map(|next| &f[next].live_ins) {
             walk.read(live_in.reg.units_in(live_in.lanes));
         }
+        let is_last = f[block].successors.is_empty();
+        let operands = f.insts(block).filter(|_| is_last).flat_map(|inst| f[inst].uses());
+        let read: UnitSet = operands.filter_map(Operand::phys).collect();
         for (record, state) in walk.copies.records.iter().zip(&walk.states) {
-            if !state.is_needed {
+            let shows = state.may_show_through && (!is_last || read.overlaps(record.result));
+            if !state.is_needed && !shows {
                 f.because(&UNREAD).erase(record.inst);
                 for &site in &state.debug_reads {
                     f.because(&LOSES_LOCATION).set_operand(site, Operand::read(Reg::NONE));
@@ -129,17 +136,21 @@ impl Walk<'_> {
         }
         if let Some(record) = Record::of(f, inst) {
             let is_needed = self.reserved.contains(record.result) || f[inst].is_bundled;
-            self.states.push(State { is_needed, cleared_to: inst, debug_reads: Vec::new() });
+            self.states.push(State {
+                is_needed,
+                may_show_through: false,
+                cleared_to: inst,
+                debug_reads: Vec::new(),
+            });
             self.copies.add(record);
         }
     }
 
-    /// A later write may cover other lanes, so a result that is still there counts as read.
     fn pass_exec_write(&mut self) {
         for index in self.first_under_exec..self.states.len() {
             let record = &self.copies.records[index];
             let is_there = self.copies.writers(record.result.units()).any(|it| it == index);
-            self.states[index].is_needed |= record.is_by_lane() && is_there;
+            self.states[index].may_show_through |= record.is_by_lane() && is_there;
         }
         self.first_under_exec = self.states.len();
         self.copies.end_where(Record::is_by_lane);
