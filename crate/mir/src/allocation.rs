@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use wavemir_isa::PhysReg;
+use wavemir_isa::{LaneMask, PhysReg};
 
-use crate::{FrameIndex, SideTable, VReg, Vacancies};
+use crate::{BlockId, FrameIndex, InstId, SideTable, VReg, Vacancies};
 
 #[derive(Clone, Debug, Default)]
 pub struct Allocation {
@@ -19,6 +19,18 @@ pub struct Allocation {
     /// The slots that the last run of the allocator made, oldest first.
     pub spill_slots: Vec<SpillLife>,
     pub vacancies: Vacancies,
+    /// From the coalescer, for the pass that follows it at once.
+    pub voids: Vec<Void>,
+}
+
+/// A point after which nothing needs what these lanes held, although no instruction says so.
+#[derive(Clone, Copy, Debug)]
+pub struct Void {
+    pub reg: VReg,
+    pub lanes: LaneMask,
+    pub block: BlockId,
+    /// `None` at the end of the block.
+    pub before: Option<InstId>,
 }
 
 /// When a stack slot holds its value. The spans compare only with those of the same run.

@@ -32,7 +32,7 @@ mod value;
 mod view;
 mod yaml;
 
-pub use allocation::{Allocation, SpillLife};
+pub use allocation::{Allocation, SpillLife, Void};
 pub use block::{Block, BlockLabel, LiveIn, Probability, Successor};
 pub use code::Code;
 pub use cursor::{At, Cursor, NewInst};

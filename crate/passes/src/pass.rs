@@ -19,6 +19,8 @@ bitflags! {
         /// The allocator's choices, and when its stack slots are live. The function carries these.
         const ASSIGNMENT = 1 << 3;
         const SPILL_SLOTS = 1 << 4;
+        /// Where the coalescer's erased copies left lanes with no value. The function carries these too.
+        const VOIDS = 1 << 5;
     }
 
     /// The five fixes that can be switched off.

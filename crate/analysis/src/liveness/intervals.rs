@@ -121,6 +121,8 @@ pub struct Intervals {
     pub slots: Slots,
     /// Whether, in ranges by lane, `IMPLICIT_DEF` leaves lanes with no value instead of an arbitrary one.
     pub ignores_implicit_defs: bool,
+    /// Where, in ranges by lane, lanes of the register that is asked about lose their value.
+    pub voids: Vec<(Slot, LaneMask)>,
     order: SideTable<BlockId, u32>,
     shortcuts: Shortcuts,
     states: SideTable<BlockId, BlockState>,
@@ -145,6 +147,7 @@ impl Intervals {
         Self {
             slots,
             ignores_implicit_defs: false,
+            voids: Vec::new(),
             order,
             shortcuts: Shortcuts::new(f),
             states,
@@ -233,6 +236,10 @@ impl Intervals {
                 _ => continue,
             };
             self.events.push(Event { slot, kind, block });
+        }
+        for &(slot, _) in self.voids.iter().filter(|(_, void)| void.contains(lanes)) {
+            let block = self.slots.block_at(slot);
+            self.events.push(Event { slot, kind: EventKind::Forget, block });
         }
         self.solve(f)
     }

@@ -17,6 +17,7 @@ use wavemir_target::Reserved;
 use wavemir_target::effects::is_safe_to_move;
 
 use super::pair::is_alone;
+use super::voids::Voids;
 use crate::lower::liveness::intervals::{
     UNCONNECTED_VALUE, mark_definitions, split_unconnected, take_over_from_flags,
 };
@@ -69,6 +70,7 @@ impl Life {
 
 pub struct Lives {
     pub intervals: Intervals,
+    pub voids: Voids,
     known: SideTable<VReg, Option<Rc<Life>>>,
     /// Where values of a register have met. As in llc, they count as different even after they have
     /// become the same.
@@ -94,8 +96,8 @@ impl Lives {
         } else {
             take_over_from_flags(f, &mut intervals);
         }
-        let (known, merges, loosened, behind) = Default::default();
-        Self { intervals, known, merges, loosened, behind, reserved: Reserved::of(f) }
+        let (voids, known, merges, loosened, behind) = Default::default();
+        Self { intervals, voids, known, merges, loosened, behind, reserved: Reserved::of(f) }
     }
 
     pub fn slot(&self, inst: InstId) -> Slot {

@@ -54,11 +54,13 @@ pub fn apply(
         return None;
     }
     if only_lengthens_source(lives.slot(copy), pair, &sides) {
+        lives.voids.merge(f, &sides, pair.from.reg);
         drop(sides);
         lengthen_source(f, lives, copy, pair);
         return Some(pair.from.reg);
     }
     let [host, guest] = &sides;
+    lives.voids.merge(f, &sides, host.reg);
     let has_lanes = sides.iter().any(|side| side.place.is_part() || !side.life.by_lanes.is_empty());
     let mut is_shorter = false;
     let mut sources = SmallVec::<[VReg; 2]>::new();

@@ -13,6 +13,7 @@ mod queue;
 mod redundant;
 mod remarks;
 mod repeat;
+mod voids;
 
 use wavemir_isa::SubReg;
 use wavemir_mir::{Code, Cursor, Diagnostic, Function, IdSet, InstId, Reason, SideTable, VReg};
@@ -30,7 +31,7 @@ pub const PASS: Pass = Pass::new(
     run,
 )
 .needs(Needs::LISTED_EDGES)
-.makes(Analyses::LIVE_INTERVALS.union(Analyses::LOOPS))
+.makes(Analyses::LIVE_INTERVALS.union(Analyses::LOOPS).union(Analyses::VOIDS))
 .flags(&[&JOINS, &TERMINAL_RULE, &MANY_VALUES, &MOST_TRIES, &VERIFIES])
 .verified_by(&VERIFIES)
 .left_out_at_o0();
@@ -81,6 +82,7 @@ struct Coalescer<'a> {
 
 fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
     check_parts(f)?;
+    f.allocation.voids.clear();
     let lives = Lives::new(f, context, &|f, block| redundant::room_in(f, block));
     if context.flags.is_on(&JOINS) && !f.properties.exposes_returns_twice {
         let (classes, tries, narrow) = Default::default();
@@ -90,6 +92,7 @@ fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
         coalescer.try_all(f);
         coalescer.narrow.iter().for_each(|reg| widen_class(f, reg));
         coalescer.remark_on_copies(f);
+        f.allocation.voids = coalescer.lives.voids.in_code(f, &coalescer.lives.intervals.slots);
     }
     f.properties.is_ssa = false;
     Ok(())
@@ -129,12 +132,17 @@ impl Coalescer<'_> {
             redundant::drop_identity(f, &mut self.lives, copy, pair.to.reg);
             return Try::Removed;
         }
-        let is_removed = self.try_merge(f, copy, &pair)
-            || self.repeat_into_virtual(f, copy, &pair)
-            || !pair.is_partial
-                && (redundant::drop_copy_back(f, &mut self.lives, copy, &pair)
-                    || redundant::hoist(f, &mut self.lives, copy, &pair));
-        if is_removed { Try::Removed } else { Try::Later }
+        if self.try_merge(f, copy, &pair) || self.repeat_into_virtual(f, copy, &pair) {
+            return Try::Removed;
+        }
+        let is_redundant = !pair.is_partial
+            && (redundant::drop_copy_back(f, &mut self.lives, copy, &pair)
+                || redundant::hoist(f, &mut self.lives, copy, &pair));
+        if !is_redundant {
+            return Try::Later;
+        }
+        [pair.to.reg, pair.from.reg].into_iter().for_each(|reg| self.lives.voids.forget(reg));
+        Try::Removed
     }
 
     fn try_merge(&mut self, f: &mut Cursor<'_>, copy: InstId, pair: &Pair) -> bool {

@@ -70,6 +70,7 @@ impl Coalescer<'_> {
         slots: [Slot; 2],
     ) -> bool {
         if let Some(reg) = read.virt() {
+            self.lives.voids.forget(reg);
             let life = self.lives.of(f, reg);
             let [first, second] = slots.map(|slot| life.whole.value_at(slot));
             return first == second
@@ -124,6 +125,7 @@ impl Coalescer<'_> {
 
     /// Makes a register a part of itself, everywhere but in the copy.
     fn widen(&mut self, f: &mut Cursor<'_>, reg: VReg, place: SubReg, copy: InstId) {
+        self.lives.voids.forget(reg);
         let life = self.lives.of(f, reg);
         for site in f.mentions(reg).filter(|site| site.inst != copy).collect::<Vec<Site>>() {
             if f[site].is_def() {

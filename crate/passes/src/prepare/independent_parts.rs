@@ -3,11 +3,13 @@
 use rustc_hash::FxHashMap;
 use wavemir_analysis::{Intervals, LiveRange, Segment, Slot, Slots};
 use wavemir_isa::{LaneMask, op};
-use wavemir_mir::{BlockId, Cursor, Function, NewInst, Operand, Reason, RegFlags, Site, VReg};
+use wavemir_mir::{
+    BlockId, Cursor, Function, NewInst, Operand, Reason, RegFlags, SideTable, Site, VReg,
+};
 use wavemir_target::classes::covering_parts;
 
 use crate::lower::liveness::flags::NEVER_READ;
-use crate::lower::liveness::intervals::{NOTHING_TO_KEEP, required};
+use crate::lower::liveness::intervals::{NOTHING_TO_KEEP, take_over_from_flags};
 use crate::{Analyses, Context, Outcome, Pass};
 use wavemir_analysis::DisjointSets;
 
@@ -28,10 +30,16 @@ const ON_EVERY_PATH: Reason = Reason::new(
 );
 
 fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
-    let mut intervals = required(f, context);
+    // The room is a place for the voids at the end of a block.
+    let mut intervals = Intervals::with_slots(f, Slots::with_room(f, &|_| 1));
+    if !context.alive.contains(Analyses::LIVE_INTERVALS) {
+        take_over_from_flags(f, &mut intervals);
+    }
+    let mut voids = take_voids(f, context, &intervals.slots);
     let mut undefined: Vec<(Operand, BlockId)> = Vec::new();
     for reg in f.vregs() {
         if f.defs(reg).nth(1).is_some() && f.mentions(reg).any(|site| f[site].sub.is_part()) {
+            intervals.voids = std::mem::take(&mut voids[reg]);
             separate(f, &mut intervals, reg, &mut undefined);
         }
     }
@@ -41,6 +49,20 @@ fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
         f.because(&ON_EVERY_PATH).insert(at, def.location(None));
     }
     Ok(())
+}
+
+fn take_voids(
+    f: &mut Function,
+    context: &Context,
+    slots: &Slots,
+) -> SideTable<VReg, Vec<(Slot, LaneMask)>> {
+    let mut by_reg = SideTable::<VReg, Vec<_>>::default();
+    let voids = std::mem::take(&mut f.allocation.voids);
+    for void in voids.into_iter().filter(|_| context.alive.contains(Analyses::VOIDS)) {
+        let at_end = || slots.end_of(void.block).previous();
+        by_reg[void.reg].push((void.before.map_or_else(at_end, |it| slots.of(it)), void.lanes));
+    }
+    by_reg
 }
 
 /// The values of each group of lanes, numbered in one row and joined where they meet.
