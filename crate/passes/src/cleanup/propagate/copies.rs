@@ -66,6 +66,14 @@ impl Copies {
         }
     }
 
+    /// As in llc, overwriting what is left of a wide copy ends the newer copies into its result.
+    pub fn end_neighbours(&mut self, reg: PhysReg) {
+        let results = self.writers(reg.units()).map(|index| self.records[index].result);
+        let wider = results.filter(|&result| !reg.contains(result));
+        let ended: SmallVec<[usize; 8]> = wider.flat_map(|it| self.writers(it.units())).collect();
+        ended.into_iter().for_each(|index| self.records[index].holds = false);
+    }
+
     pub fn end_where(&mut self, test: impl Fn(&Record) -> bool) {
         self.open.retain(|&index| {
             let record = &mut self.records[index];

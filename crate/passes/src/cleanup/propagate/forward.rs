@@ -128,6 +128,7 @@ impl Walk<'_> {
             } else if let Some(reg) =
                 operand.phys().filter(|it| operand.is_def() && !it.is_constant())
             {
+                self.copies.end_neighbours(reg);
                 self.copies.overwrite(reg);
                 if reg.overlaps(reg::EXEC) {
                     self.pass_exec_write();
