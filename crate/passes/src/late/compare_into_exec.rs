@@ -64,7 +64,10 @@ fn movable_compare(
         f[id].uses().any(|read| read.overlaps(mask) && !read.is_undef())
             || inputs().any(|input| f.modifies(id, input))
     };
+    // llc leaves a register that is live out of the block, even with another value.
+    let mut live_out = f[f[save].block].succs().flat_map(|next| &f[next].live_ins);
     let is_movable = !reserved.contains(mask)
+        && !live_out.any(|live_in| live_in.reg == mask)
         && !between.iter().any(is_in_the_way)
         && !sources(f, compare).any(|source| f.modifies(save, source))
         && liveness_at(f, mask, At::After(save), usize::MAX) == Liveness::Dead
