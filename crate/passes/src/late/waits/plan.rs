@@ -95,7 +95,10 @@ impl Planner<'_> {
     fn needed_before(&mut self, id: InstId, ends_block: bool, pending: &mut Pending) -> Wait {
         let inst = &self.f[id];
         if matches!(inst.opcode, op::S_ENDPGM | op::S_ENDPGM_SAVED) {
-            self.plan.ends.insert(id, pending.events_on(Counter::Store) == Events::STORE);
+            // With precise memory, the wait for a last store is yet to be applied here.
+            let is_awaited = self.f.target.has(feature::PRECISE_MEMORY);
+            let has_stores = pending.events_on(Counter::Store) == Events::STORE;
+            self.plan.ends.insert(id, has_stores && !is_awaited);
         }
         let drained =
             if ends_block { self.preheaders.drained(inst.block, pending) } else { Events::empty() };
