@@ -32,7 +32,9 @@ pub fn merge_stores(f: &mut Cursor<'_>, board: &mut Board) -> Outcome {
             continue;
         }
         let stores = family.stores.iter().copied().filter(|&store| !f[store].is_erased);
-        let value_of = |store| Some((family.life.whole.value_at(board.slots().of(store))?, store));
+        // A store may have taken the place of the copy that set the value.
+        let after = |store| board.slots().of(store).register();
+        let value_of = |store| Some((family.life.whole.value_at(after(store))?, store));
         let mut stores: Vec<(Slot, InstId)> = stores.filter_map(value_of).collect();
         stores.sort_unstable();
         for group in stores.chunk_by(|a, b| a.0 == b.0) {
