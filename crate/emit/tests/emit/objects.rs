@@ -347,6 +347,13 @@ fn pal_metadata_adds_to_that_of_the_front_end() {
 }
 
 #[test]
+fn pal_metadata_without_a_shader_sets_no_register() {
+    let ir = "target triple = \"amdgcn-amd-amdpal\"\ndefine void @k() { ret void }";
+    let elf = emit("gfx1030", ir, "---\nname: k\nbody: |\n  bb.0:\n    S_ENDPGM 0\n...\n").unwrap();
+    assert_eq!(metadata(&elf)["amdpal.pipelines"][0][".registers"], Value::Map(Vec::new()));
+}
+
+#[test]
 fn the_scavenging_slot_follows_its_object_over_a_gap_in_the_numbers() {
     let header = "stack: [{ id: 2, size: 4 }, { id: 5, size: 4 }]\n\
                   machineFunctionInfo: { scavengeFI: '%stack.5' }";
