@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use wavemir_isa::{LaneMask, PhysReg};
+use rustc_hash::FxHashMap;
+use wavemir_isa::{LaneMask, Opcode, PhysReg};
 
-use crate::{BlockId, FrameIndex, InstId, SideTable, VReg, Vacancies};
+use crate::{BlockId, FrameIndex, Function, InstId, SideTable, Site, VReg, Vacancies};
 
 #[derive(Clone, Debug, Default)]
 pub struct Allocation {
@@ -21,6 +22,23 @@ pub struct Allocation {
     pub vacancies: Vacancies,
     /// From the coalescer, for the pass that follows it at once.
     pub voids: Vec<Void>,
+    /// The lanes of a read that lie after a void, counted within the operand. The opcode tells
+    /// whether the site still means that operand.
+    pub void_reads: FxHashMap<Site, (Opcode, LaneMask)>,
+}
+
+impl Function {
+    /// The lanes of its register that an operand names, less those whose value it does not need.
+    #[inline]
+    pub fn needed_lanes(&self, site: Site) -> LaneMask {
+        let (sub, inst) = (self[site].sub, &self[site.inst]);
+        match self.allocation.void_reads.get(&site) {
+            Some(&(opcode, void)) if opcode == inst.opcode => {
+                sub.lanes() & !sub.lanes_to_whole(void)
+            }
+            _ => sub.lanes(),
+        }
+    }
 }
 
 /// A point after which nothing needs what these lanes held, although no instruction says so.

@@ -19,7 +19,7 @@ bitflags! {
         /// The allocator's choices, and when its stack slots are live. The function carries these.
         const ASSIGNMENT = 1 << 3;
         const SPILL_SLOTS = 1 << 4;
-        /// Where the coalescer's erased copies left lanes with no value. The function carries these too.
+        /// Where the coalescer's erased copies left lanes with no value, for just the next pass.
         const VOIDS = 1 << 5;
     }
 
@@ -264,8 +264,12 @@ impl Pass {
             (self.body)(&mut f.edit(&Reason::MISSING), context)?;
         }
         context.alive = context.alive & self.preserves | self.makes;
+        if !self.makes.contains(Analyses::VOIDS) {
+            f.allocation.voids.clear();
+        }
         if !context.alive.contains(Analyses::LIVE_INTERVALS) && !f.allocation.has_intervals {
             f.allocation.vacancies = Vacancies::default();
+            f.allocation.void_reads.clear();
         }
         Ok(())
     }

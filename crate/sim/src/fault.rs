@@ -30,6 +30,7 @@ pub(crate) enum CauseKind {
     Dead,
     ImplicitDef,
     PartialDef,
+    Void,
     Instruction,
     Pending,
 }

@@ -37,6 +37,9 @@ impl Program {
             CauseKind::PartialDef => {
                 format!("an `undef` definition of part of `{name}` discards the rest")
             }
+            CauseKind::Void => {
+                "it comes from a part of a register that a merged copy left with no value".into()
+            }
             CauseKind::Pending => {
                 format!("`{name}` is used while its load is pending: no wait has retired it")
             }

@@ -78,6 +78,8 @@ pub struct Mention {
     pub operand: Operand,
     pub opcode: Opcode,
     pub slot: Slot,
+    /// Those that it writes, or needs.
+    pub lanes: LaneMask,
     block: BlockId,
 }
 
@@ -205,12 +207,16 @@ impl Intervals {
         self.mentions.clear();
         for site in f.defs(reg).chain(f.uses(reg)) {
             let (operand, (slot, block)) = (f[site], self.slot_of(f, site));
-            self.mentions.push(Mention { site, operand, opcode: f[site.inst].opcode, slot, block });
-            if operand.sub.is_part() {
-                let lanes = operand.sub.lanes();
+            let (opcode, lanes) = (f[site.inst].opcode, f.needed_lanes(site));
+            self.mentions.push(Mention { site, operand, opcode, slot, lanes, block });
+            if lanes != LaneMask::ALL {
                 let parts = groups.iter().flat_map(|&group| [group & lanes, group & !lanes]);
                 groups = parts.filter(|group| group.any()).collect();
             }
+        }
+        for &(_, lanes) in &self.voids {
+            let parts = groups.iter().flat_map(|&group| [group & lanes, group & !lanes]);
+            groups = parts.filter(|group| group.any()).collect();
         }
         groups.sort_unstable();
         groups.into_iter().map(|lanes| (lanes, self.of_lanes(f, lanes))).collect()
@@ -225,8 +231,8 @@ impl Intervals {
     /// The range of lanes that are always written together.
     fn of_lanes(&mut self, f: &Function, lanes: LaneMask) -> LiveRange {
         self.events.clear();
-        for &Mention { operand, opcode, slot, block, .. } in &self.mentions {
-            let kind = match (operand.is_def(), operand.sub.lanes().overlaps(lanes)) {
+        for &Mention { operand, opcode, slot, block, lanes: own, .. } in &self.mentions {
+            let kind = match (operand.is_def(), own.overlaps(lanes)) {
                 (true, true) if self.ignores_implicit_defs && opcode == op::IMPLICIT_DEF => {
                     EventKind::Forget
                 }

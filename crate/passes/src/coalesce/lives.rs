@@ -133,8 +133,13 @@ impl Lives {
             self.loosened.insert(reg);
         }
         self.merges[reg] = merges;
-        let by_lanes =
-            if has_parts { self.intervals.by_lanes(f, reg).into_vec() } else { Vec::new() };
+        self.intervals.voids.clear();
+        self.intervals.voids.extend(self.voids.of(reg));
+        let by_lanes = if has_parts || !self.intervals.voids.is_empty() {
+            self.intervals.by_lanes(f, reg).into_vec()
+        } else {
+            Vec::new()
+        };
         let lanes = f[reg].class().map_or(LaneMask::ALL, |class| class.lanes());
         let life = Rc::new(Life { whole, values, by_lanes, lanes, mentions, copies });
         self.known[reg].insert(life).clone()

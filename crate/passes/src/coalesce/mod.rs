@@ -83,6 +83,7 @@ struct Coalescer<'a> {
 fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
     check_parts(f)?;
     f.allocation.voids.clear();
+    f.allocation.void_reads.clear();
     let lives = Lives::new(f, context, &|f, block| redundant::room_in(f, block));
     if context.flags.is_on(&JOINS) && !f.properties.exposes_returns_twice {
         let (classes, tries, narrow) = Default::default();

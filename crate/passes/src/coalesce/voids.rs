@@ -27,8 +27,8 @@ impl Voids {
             let erased = own.values.iter().filter(|value| value.loses_writer());
             let new = erased.filter_map(|value| {
                 let forgets = f[value.writer?].defs().any(|def| def.is(own.reg) && def.is_undef());
-                let others = own.place.lanes_to_whole(own.life.lanes) & !value.written;
-                Some((value.slot, if forgets { value.void | others } else { value.void }))
+                let void = if forgets { value.void | !value.written } else { value.void };
+                Some((value.slot, void & own.place.lanes_to_whole(own.life.lanes)))
             });
             let idle = old.chain(new).map(|(at, lanes)| (at, lanes & !other.lanes_at(at.dead())));
             voids.extend(idle.filter(|(_, lanes)| lanes.any()));
@@ -37,6 +37,10 @@ impl Voids {
         let has_twin = host.values.iter().chain(&guest.values).any(|it| it.fate == Fate::Twin);
         voids.truncate(if has_twin { 0 } else { MOST_VOIDS });
         self.0[merged] = voids;
+    }
+
+    pub fn of(&self, reg: VReg) -> &[(Slot, LaneMask)] {
+        &self.0[reg]
     }
 
     /// For a register whose values may now be needed for longer.

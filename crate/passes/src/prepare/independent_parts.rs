@@ -35,11 +35,12 @@ fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
     if !context.alive.contains(Analyses::LIVE_INTERVALS) {
         take_over_from_flags(f, &mut intervals);
     }
-    let mut voids = take_voids(f, context, &intervals.slots);
+    let mut voids = voids_by_reg(f, &intervals.slots);
     let mut undefined: Vec<(Operand, BlockId)> = Vec::new();
     for reg in f.vregs() {
-        if f.defs(reg).nth(1).is_some() && f.mentions(reg).any(|site| f[site].sub.is_part()) {
-            intervals.voids = std::mem::take(&mut voids[reg]);
+        let has_parts = || f.mentions(reg).any(|site| f[site].sub.is_part());
+        intervals.voids = std::mem::take(&mut voids[reg]);
+        if !intervals.voids.is_empty() || f.defs(reg).nth(1).is_some() && has_parts() {
             separate(f, &mut intervals, reg, &mut undefined);
         }
     }
@@ -51,14 +52,9 @@ fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
     Ok(())
 }
 
-fn take_voids(
-    f: &mut Function,
-    context: &Context,
-    slots: &Slots,
-) -> SideTable<VReg, Vec<(Slot, LaneMask)>> {
+fn voids_by_reg(f: &Function, slots: &Slots) -> SideTable<VReg, Vec<(Slot, LaneMask)>> {
     let mut by_reg = SideTable::<VReg, Vec<_>>::default();
-    let voids = std::mem::take(&mut f.allocation.voids);
-    for void in voids.into_iter().filter(|_| context.alive.contains(Analyses::VOIDS)) {
+    for void in &f.allocation.voids {
         let at_end = || slots.end_of(void.block).previous();
         by_reg[void.reg].push((void.before.map_or_else(at_end, |it| slots.of(it)), void.lanes));
     }
@@ -139,6 +135,7 @@ fn separate(
         intervals.mentions().iter().filter(|it| it.operand.is_def() || it.operand.reads_value());
     let named: Vec<(Site, Option<usize>)> =
         real.map(|it| (it.site, values.join_at(f, it.site, it.slot))).collect();
+    note_void_reads(f, intervals, reg, &values);
     let mut by_set = FxHashMap::<usize, usize>::default();
     let mut parts: Vec<(LaneMask, Vec<Segment>)> = Vec::new();
     for group in &values.groups {
@@ -150,7 +147,7 @@ fn separate(
             parts[part].1.push(segment);
         }
     }
-    if parts.len() < 2 || values.groups.len() < 2 {
+    if parts.len() < 2 || values.groups.len() < 2 || f.defs(reg).nth(1).is_none() {
         return;
     }
     let mut regs = vec![reg];
@@ -170,6 +167,35 @@ fn separate(
     }
     for (reg, part) in regs.into_iter().zip(parts) {
         mend(f, &intervals.slots, reg, part, undefined);
+    }
+}
+
+/// Tells later passes of the lanes that only seem to have a value where they are read.
+fn note_void_reads(f: &mut Function, intervals: &mut Intervals, reg: VReg, values: &Values) {
+    if std::mem::take(&mut intervals.voids).is_empty() {
+        return;
+    }
+    let live_at = |slot: Slot| {
+        let live = values.groups.iter().filter(|group| group.range.value_at(slot).is_some());
+        live.fold(LaneMask::NONE, |all, group| all | group.lanes)
+    };
+    let all = f[reg].class().map_or(LaneMask::NONE, |class| class.lanes());
+    let reads = intervals.mentions().iter().filter(|it| it.operand.is_use());
+    let partly_void: Vec<(Site, Slot, LaneMask)> = reads
+        .filter(|read| read.operand.reads_value() && !read.operand.is_tied())
+        .map(|read| (read, read.lanes & all, live_at(read.slot.previous())))
+        .filter(|&(_, named, live)| named.overlaps(live) && !live.contains(named))
+        .map(|(read, named, live)| (read.site, read.slot.previous(), named & !live))
+        .collect();
+    if partly_void.is_empty() {
+        return;
+    }
+    let seeming = intervals.by_lanes(f, reg);
+    for (site, slot, void) in partly_void {
+        if seeming.iter().any(|(lanes, it)| lanes.overlaps(void) && it.value_at(slot).is_some()) {
+            let note = (f[site.inst].opcode, f[site].sub.lanes_from_whole(void));
+            f.allocation.void_reads.insert(site, note);
+        }
     }
 }
 

@@ -122,8 +122,9 @@ impl Seeker {
 pub fn allocate(f: &mut Cursor<'_>, settings: Settings) -> Outcome {
     let is_first_run = matches!(settings.bank, Bank::All | Bank::Scalar);
     if is_first_run {
-        let vacancies = std::mem::take(&mut f.allocation.vacancies);
-        f.allocation = wavemir_mir::Allocation { vacancies, ..Default::default() };
+        let wavemir_mir::Allocation { vacancies, void_reads, .. } =
+            std::mem::take(&mut f.allocation);
+        f.allocation = wavemir_mir::Allocation { vacancies, void_reads, ..Default::default() };
     }
     (f.allocation.homes, f.allocation.spill_slots) = Default::default();
     let regs: Vec<VReg> =

@@ -38,6 +38,8 @@ pub(super) struct Body<'a, 'b> {
     pub helper_lanes: HelperLanes,
     /// The instructions that have run at the start of their block.
     pub hoisted: FxHashSet<InstId>,
+    /// By the instruction that follows them.
+    pub voids: FxHashMap<(BlockId, Option<InstId>), Vec<wavemir_mir::Void>>,
     /// In whole-wave mode: where EXEC was saved.
     pub before_whole_wave: Option<Place>,
     /// The bytes of code since `S_GETPC_B64`, while a symbol may be relative to it.
@@ -64,11 +66,15 @@ pub(super) fn lower(loader: &mut Loader<'_>, function: &Function, routine: usize
         outlasting: outlasting::outlasting(function),
         helper_lanes: HelperLanes::of(function),
         hoisted: FxHashSet::default(),
+        voids: FxHashMap::default(),
         before_whole_wave: None,
         since_counter: None,
         is_indexing: false,
     };
     body.prepare_phis();
+    for &void in &function.allocation.voids {
+        body.voids.entry((void.block, void.before)).or_default().push(void);
+    }
     if function.lifted.is_some_and(|lifted| lifted.rounding != 0) {
         body.out.emit(Action::ModeChanged);
     }
@@ -163,10 +169,12 @@ impl Body<'_, '_> {
                     .into_iter()
                     .for_each(|phi| self.step(phi, Self::take_phi));
             }
+            self.pass_voids(block, Some(id));
             if !self.hoisted.contains(&id) {
                 self.step(id, Self::instruction);
             }
         }
+        self.pass_voids(block, None);
         if !supplied {
             self.supply_phis(block, None);
         }
@@ -253,6 +261,7 @@ impl Body<'_, '_> {
         if let Family::Alu(alu) = &family {
             literals::encode(&mut resolved, alu, self.out.target);
         }
+        self.hide_void_lanes(id, &mut resolved);
         self.follow_modes(&resolved, &family)?;
         self.follow_whole_wave(&mut resolved);
         self.wait_before(id);

@@ -19,6 +19,7 @@ mod places;
 mod shuffle;
 mod special;
 mod symbols;
+mod voids;
 mod waits;
 mod whole_wave;
 
