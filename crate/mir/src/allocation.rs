@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use wavemir_isa::PhysReg;
+use rustc_hash::FxHashMap;
+use wavemir_isa::{LaneMask, Opcode, PhysReg};
 
-use crate::{FrameIndex, SideTable, VReg, Vacancies};
+use crate::{BlockId, FrameIndex, Function, InstId, SideTable, Site, VReg, Vacancies};
 
 #[derive(Clone, Debug, Default)]
 pub struct Allocation {
@@ -19,6 +20,35 @@ pub struct Allocation {
     /// The slots that the last run of the allocator made, oldest first.
     pub spill_slots: Vec<SpillLife>,
     pub vacancies: Vacancies,
+    /// From the coalescer, for the pass that follows it at once.
+    pub voids: Vec<Void>,
+    /// The lanes of a read that lie after a void, counted within the operand. The opcode tells
+    /// whether the site still means that operand.
+    pub void_reads: FxHashMap<Site, (Opcode, LaneMask)>,
+}
+
+impl Function {
+    /// The lanes of its register that an operand names, less those whose value it does not need.
+    #[inline]
+    pub fn needed_lanes(&self, site: Site) -> LaneMask {
+        let (sub, inst) = (self[site].sub, &self[site.inst]);
+        match self.allocation.void_reads.get(&site) {
+            Some(&(opcode, void)) if opcode == inst.opcode => {
+                sub.lanes() & !sub.lanes_to_whole(void)
+            }
+            _ => sub.lanes(),
+        }
+    }
+}
+
+/// A point after which nothing needs what these lanes held, although no instruction says so.
+#[derive(Clone, Copy, Debug)]
+pub struct Void {
+    pub reg: VReg,
+    pub lanes: LaneMask,
+    pub block: BlockId,
+    /// `None` at the end of the block.
+    pub before: Option<InstId>,
 }
 
 /// When a stack slot holds its value. The spans compare only with those of the same run.

@@ -31,6 +31,7 @@ pub(crate) enum CauseKind {
     ImplicitDef,
     PartialDef,
     DeadHalf,
+    Void,
     Instruction,
     Pending,
 }

@@ -38,6 +38,9 @@ impl Program {
                 format!("an `undef` definition of part of `{name}` discards the rest")
             }
             CauseKind::DeadHalf => format!("only one half of `{name}` is live"),
+            CauseKind::Void => {
+                "it comes from a part of a register that a merged copy left with no value".into()
+            }
             CauseKind::Pending => {
                 format!("`{name}` is used while its load is pending: no wait has retired it")
             }

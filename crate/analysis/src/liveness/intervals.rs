@@ -15,6 +15,8 @@ pub struct Mention {
     pub operand: Operand,
     pub opcode: Opcode,
     pub slot: Slot,
+    /// Those that it writes, or needs.
+    pub lanes: LaneMask,
     block: BlockId,
 }
 
@@ -25,6 +27,8 @@ pub struct Intervals {
     pub slots: Slots,
     /// Whether, in ranges by lane, `IMPLICIT_DEF` leaves lanes with no value instead of an arbitrary one.
     pub ignores_implicit_defs: bool,
+    /// Where, in ranges by lane, lanes of the register that is asked about lose their value.
+    pub voids: Vec<(Slot, LaneMask)>,
     mentions: Vec<Mention>,
     solver: Solver,
 }
@@ -35,7 +39,8 @@ impl Intervals {
     }
 
     pub fn with_slots(f: &Function, slots: Slots) -> Self {
-        Self { slots, ignores_implicit_defs: false, mentions: Vec::new(), solver: Solver::new(f) }
+        let (voids, mentions) = Default::default();
+        Self { slots, ignores_implicit_defs: false, voids, mentions, solver: Solver::new(f) }
     }
 
     /// For a pass that asks about a register again after edits to some of its lanes.
@@ -91,11 +96,13 @@ impl Intervals {
         self.mentions.clear();
         f.defs(reg).chain(f.uses(reg)).for_each(|site| {
             let (operand, (slot, block)) = (f[site], self.slot_of(f, site));
-            self.mentions.push(Mention { site, operand, opcode: f[site.inst].opcode, slot, block });
-            if operand.sub.is_part() {
-                divide(&mut groups, operand.sub.lanes());
+            let (opcode, lanes) = (f[site.inst].opcode, f.needed_lanes(site));
+            self.mentions.push(Mention { site, operand, opcode, slot, lanes, block });
+            if lanes != LaneMask::ALL {
+                divide(&mut groups, lanes);
             }
         });
+        self.voids.iter().for_each(|&(_, lanes)| divide(&mut groups, lanes));
         groups.sort_unstable();
         let mut ranges = SmallVec::with_capacity(groups.len());
         groups.iter().for_each(|&lanes| ranges.push((lanes, self.of_lanes(f, lanes))));
@@ -111,8 +118,8 @@ impl Intervals {
     /// The range of lanes that are always written together.
     fn of_lanes(&mut self, f: &Function, lanes: LaneMask) -> LiveRange {
         self.solver.events.clear();
-        for &Mention { operand, opcode, slot, block, .. } in &self.mentions {
-            let kind = match (operand.is_def(), operand.sub.lanes().overlaps(lanes)) {
+        for &Mention { operand, opcode, slot, block, lanes: own, .. } in &self.mentions {
+            let kind = match (operand.is_def(), own.overlaps(lanes)) {
                 (true, true) if self.ignores_implicit_defs && opcode == op::IMPLICIT_DEF => {
                     EventKind::Forget
                 }
@@ -122,6 +129,10 @@ impl Intervals {
                 _ => continue,
             };
             self.solver.events.push(Event { slot, kind, block });
+        }
+        for &(slot, _) in self.voids.iter().filter(|(_, void)| void.contains(lanes)) {
+            let block = self.slots.block_at(slot);
+            self.solver.events.push(Event { slot, kind: EventKind::Forget, block });
         }
         self.solver.solve(f, &self.slots)
     }

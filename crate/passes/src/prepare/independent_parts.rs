@@ -3,11 +3,13 @@
 use rustc_hash::FxHashMap;
 use wavemir_analysis::{Intervals, LiveRange, Segment, Slot, Slots};
 use wavemir_isa::{LaneMask, op};
-use wavemir_mir::{BlockId, Cursor, Function, NewInst, Operand, Reason, RegFlags, Site, VReg};
+use wavemir_mir::{
+    BlockId, Cursor, Function, NewInst, Operand, Reason, RegFlags, SideTable, Site, VReg,
+};
 use wavemir_target::classes::covering_parts;
 
 use crate::lower::liveness::flags::NEVER_READ;
-use crate::lower::liveness::intervals::{NOTHING_TO_KEEP, required};
+use crate::lower::liveness::intervals::{NOTHING_TO_KEEP, take_over_from_flags};
 use crate::{Analyses, Context, Outcome, Pass};
 use wavemir_analysis::DisjointSets;
 
@@ -28,10 +30,17 @@ const ON_EVERY_PATH: Reason = Reason::new(
 );
 
 fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
-    let mut intervals = required(f, context);
+    // The room is a place for the voids at the end of a block.
+    let mut intervals = Intervals::with_slots(f, Slots::with_room(f, &|_| 1));
+    if !context.alive.contains(Analyses::LIVE_INTERVALS) {
+        take_over_from_flags(f, &mut intervals);
+    }
+    let mut voids = voids_by_reg(f, &intervals.slots);
     let mut undefined: Vec<(Operand, BlockId)> = Vec::new();
     for reg in f.vregs() {
-        if f.defs(reg).nth(1).is_some() && f.mentions(reg).any(|site| f[site].sub.is_part()) {
+        let has_parts = || f.mentions(reg).any(|site| f[site].sub.is_part());
+        intervals.voids = std::mem::take(&mut voids[reg]);
+        if !intervals.voids.is_empty() || f.defs(reg).nth(1).is_some() && has_parts() {
             separate(f, &mut intervals, reg, &mut undefined);
         }
     }
@@ -41,6 +50,15 @@ fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
         f.because(&ON_EVERY_PATH).insert(at, def.location(None));
     }
     Ok(())
+}
+
+fn voids_by_reg(f: &Function, slots: &Slots) -> SideTable<VReg, Vec<(Slot, LaneMask)>> {
+    let mut by_reg = SideTable::<VReg, Vec<_>>::default();
+    for void in &f.allocation.voids {
+        let at_end = || slots.end_of(void.block).previous();
+        by_reg[void.reg].push((void.before.map_or_else(at_end, |it| slots.of(it)), void.lanes));
+    }
+    by_reg
 }
 
 /// The values of each group of lanes, numbered in one row and joined where they meet.
@@ -117,6 +135,7 @@ fn separate(
         intervals.mentions().iter().filter(|it| it.operand.is_def() || it.operand.reads_value());
     let named: Vec<(Site, Option<usize>)> =
         real.map(|it| (it.site, values.join_at(f, it.site, it.slot))).collect();
+    note_void_reads(f, intervals, reg, &values);
     let mut by_set = FxHashMap::<usize, usize>::default();
     let mut parts: Vec<(LaneMask, Vec<Segment>)> = Vec::new();
     for group in &values.groups {
@@ -128,7 +147,7 @@ fn separate(
             parts[part].1.push(segment);
         }
     }
-    if parts.len() < 2 || values.groups.len() < 2 {
+    if parts.len() < 2 || values.groups.len() < 2 || f.defs(reg).nth(1).is_none() {
         return;
     }
     let mut regs = vec![reg];
@@ -148,6 +167,35 @@ fn separate(
     }
     for (reg, part) in regs.into_iter().zip(parts) {
         mend(f, &intervals.slots, reg, part, undefined);
+    }
+}
+
+/// Tells later passes of the lanes that only seem to have a value where they are read.
+fn note_void_reads(f: &mut Function, intervals: &mut Intervals, reg: VReg, values: &Values) {
+    if std::mem::take(&mut intervals.voids).is_empty() {
+        return;
+    }
+    let live_at = |slot: Slot| {
+        let live = values.groups.iter().filter(|group| group.range.value_at(slot).is_some());
+        live.fold(LaneMask::NONE, |all, group| all | group.lanes)
+    };
+    let all = f[reg].class().map_or(LaneMask::NONE, |class| class.lanes());
+    let reads = intervals.mentions().iter().filter(|it| it.operand.is_use());
+    let partly_void: Vec<(Site, Slot, LaneMask)> = reads
+        .filter(|read| read.operand.reads_value() && !read.operand.is_tied())
+        .map(|read| (read, read.lanes & all, live_at(read.slot.previous())))
+        .filter(|&(_, named, live)| named.overlaps(live) && !live.contains(named))
+        .map(|(read, named, live)| (read.site, read.slot.previous(), named & !live))
+        .collect();
+    if partly_void.is_empty() {
+        return;
+    }
+    let seeming = intervals.by_lanes(f, reg);
+    for (site, slot, void) in partly_void {
+        if seeming.iter().any(|(lanes, it)| lanes.overlaps(void) && it.value_at(slot).is_some()) {
+            let note = (f[site.inst].opcode, f[site].sub.lanes_from_whole(void));
+            f.allocation.void_reads.insert(site, note);
+        }
     }
 }
 
