@@ -13,11 +13,7 @@ export interface Overview extends Preview {
 }
 
 /** `wanted` is a step, or -1 to have one chosen. */
-export function overviewOf(
-  session: Session,
-  wanted: number,
-  isComparison: boolean,
-): Preview {
+export function overviewOf(session: Session, wanted: number, isComparison: boolean): Preview {
   const report = session.report();
   const [timeline] = report.timelines;
   if (!timeline) return { report, step: 0, changes: undefined };

@@ -8,6 +8,7 @@ mod builds;
 mod changes;
 mod checks;
 mod command;
+mod cores;
 mod emitting;
 mod files;
 mod five_fixes;
