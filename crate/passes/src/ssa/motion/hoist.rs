@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 use wavemir_analysis::{LoopId, reverse_post_order};
 use wavemir_isa::{Trait, op};
 use wavemir_mir::{
-    BlockId, Clause, Cursor, Function, InstId, Operand, Reason, RegFlags, Ruling, VReg, ensure,
+    BlockId, Clause, Cursor, Function, IdSet, InstId, Operand, Reason, RegFlags, Ruling, VReg,
+    ensure,
 };
 use wavemir_target::branch;
 use wavemir_target::effects::{check_move, is_invariant_load, is_repeatable};
@@ -58,6 +59,8 @@ struct Hoister {
     available: FxHashMap<Expression, Vec<InstId>>,
     moved: Vec<VReg>,
     merged: Vec<VReg>,
+    /// Both of those. Their kills are cleared at the end, once for each.
+    lengthened: IdSet<VReg>,
     /// llc asks once for each block whether it runs on every trip, and keeps that for all its loops.
     first_answer: OnceCell<bool>,
 }
@@ -83,9 +86,19 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
         mobility = Mobility::new(f);
     }
     let (facts, limit) = (facts(f, &mobility), Dwords::limit(f));
-    let (peak, hoisted, available, moved, merged, first_answer) = Default::default();
-    let mut hoister =
-        Hoister { mobility, facts, limit, peak, hoisted, available, moved, merged, first_answer };
+    let (peak, hoisted, available, moved, merged, lengthened, first_answer) = Default::default();
+    let mut hoister = Hoister {
+        mobility,
+        facts,
+        limit,
+        peak,
+        hoisted,
+        available,
+        moved,
+        merged,
+        lengthened,
+        first_answer,
+    };
     headers.into_iter().for_each(|header| hoister.nest(f, header));
     clear_kills(f, hoister.moved, &EVERY_TRIP);
     clear_kills(f, hoister.merged, &LIVES_LONGER);
@@ -129,7 +142,11 @@ impl Hoister {
             lead_in.push(from);
         }
         let mut tally = Tally::default();
-        lead_in.iter().rev().flat_map(|&it| f.top_level(it)).for_each(|it| tally.pass(f, it, true));
+        lead_in
+            .iter()
+            .rev()
+            .flat_map(|&it| f.top_level(it))
+            .for_each(|it| tally.pass(f, it, &self.lengthened, true));
         (self.available, self.hoisted) = Default::default();
         for inst in f.top_level(preheader) {
             self.available.entry(Expression::of(&f[inst])).or_default().push(inst);
@@ -147,7 +164,7 @@ impl Hoister {
                     Err(obstacle) => f.omit(inst, STAYS, obstacle),
                 }
                 if !f[inst].is_erased {
-                    tally.pass(f, inst, false);
+                    tally.pass(f, inst, &self.lengthened, false);
                 }
             }
             let children = self.mobility.children[block].iter().rev();
@@ -237,6 +254,11 @@ impl Hoister {
         self.is_invariant(f, id, from, None)
     }
 
+    /// What moving it out adds to the count.
+    fn cost(&self, f: &Function, inst: InstId) -> Dwords {
+        pressure::change(f, inst, &self.lengthened, &mut |_| false, false)
+    }
+
     fn pays(&self, f: &Function, id: InstId, from: LoopId) -> Ruling {
         let inst = &f[id];
         let (is_cheap, feeds_phi) =
@@ -251,7 +273,7 @@ impl Hoister {
         if is_repeatable(f, inst) && inst.uses().all(|read| read.virt().is_none()) {
             return Ok(());
         }
-        let cost = pressure::change(f, id, &mut |_| false, false);
+        let cost = self.cost(f, id);
         let overflows = self.peak.plus(self.hoisted).overflows(cost, self.limit);
         if !(overflows || is_cheap && cost.0.iter().any(|&more| more > 0)) {
             return Ok(());
@@ -309,14 +331,20 @@ impl Hoister {
     fn hoist(&mut self, f: &mut Cursor<'_>, inst: InstId, preheader: BlockId) {
         let twin = self.twins(f, inst).next();
         if let Some((twin, pairs)) = twin.and_then(|it| Some((it, paired_results(f, it, inst)?))) {
-            self.merged.extend(pairs.iter().map(|&(_, new)| new));
+            for &(_, new) in &pairs {
+                self.merged.push(new);
+                self.lengthened.insert(new);
+            }
             return merge(f, twin, inst, &pairs);
         }
-        self.hoisted = self.hoisted.plus(pressure::change(f, inst, &mut |_| false, false));
+        self.hoisted = self.hoisted.plus(self.cost(f, inst));
         let at = f.before_terminators(preheader);
         f.because(&HOISTED).move_to(inst, at);
         f.set_location(inst, None);
-        self.moved.extend(f[inst].defs().filter_map(Operand::virt));
+        for reg in f[inst].defs().filter_map(Operand::virt) {
+            self.moved.push(reg);
+            self.lengthened.insert(reg);
+        }
         self.available.entry(Expression::of(&f[inst])).or_default().push(inst);
     }
 }

@@ -37,6 +37,10 @@ impl Dwords {
         self.with(other, |a, b| a - b)
     }
 
+    pub fn reaches(self, limit: Self) -> bool {
+        (0..3).any(|file| self.0[file] >= limit.0[file])
+    }
+
     /// Whether `more` adds to a file, and brings it to the limit.
     pub fn overflows(self, more: Self, limit: Self) -> bool {
         (0..3).any(|file| more.0[file] > 0 && self.0[file] + more.0[file] >= limit.0[file])
@@ -44,10 +48,11 @@ impl Dwords {
 }
 
 /// How the count changes at an instruction. `is_new` says whether a register has not been met yet,
-/// and then counts as `arriving` or not at all.
+/// and then counts as `arriving` or not at all. The kills of `lengthened` no longer hold.
 pub fn change(
     f: &Function,
     id: InstId,
+    lengthened: &IdSet<VReg>,
     is_new: &mut dyn FnMut(VReg) -> bool,
     arriving: bool,
 ) -> Dwords {
@@ -55,7 +60,8 @@ pub fn change(
     let count = if inst.opcode == op::IMPLICIT_DEF { 0 } else { inst.opcode.operand_count() };
     for operand in inst.explicit().iter().take(count) {
         let Some(reg) = operand.virt() else { continue };
-        let (is_new, ends) = (is_new(reg), operand.is_kill() || f.only_use(reg).is_some());
+        let is_killed = operand.is_kill() && !lengthened.contains(reg);
+        let (is_new, ends) = (is_new(reg), is_killed || f.only_use(reg).is_some());
         if operand.is_def() || is_new && !ends && arriving {
             change = change.plus(Dwords::of(f, reg));
         } else if !is_new && ends {
@@ -73,8 +79,8 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn pass(&mut self, f: &Function, inst: InstId, arriving: bool) {
-        let change = change(f, inst, &mut |reg| self.seen.insert(reg), arriving);
+    pub fn pass(&mut self, f: &Function, inst: InstId, lengthened: &IdSet<VReg>, arriving: bool) {
+        let change = change(f, inst, lengthened, &mut |reg| self.seen.insert(reg), arriving);
         self.now = self.now.with(change, |a, b| (a + b).max(0));
     }
 }
