@@ -30,11 +30,11 @@ pub fn describe(
     let wording = Wording { before, after, journal };
     let mut flags: Vec<_> =
         transition.flags.iter().filter_map(|change| flag_row(&wording, change)).collect();
-    flags.sort_by_key(|flag| {
+    flags.sort_by_cached_key(|flag| {
         flag.place().map(|at| (row_of(flag.action == FlagAction::Removed, at.line), at.start))
     });
     let mut instructions = inst_rows(&wording, transition);
-    instructions.sort_by_key(|row| row_of(row.action == InstAction::Removed, row.line));
+    instructions.sort_by_cached_key(|row| row_of(row.action == InstAction::Removed, row.line));
     let number = |line: Option<u32>| line.map_or(-1, |line| line as i32);
     Changes {
         before: before.listing(),

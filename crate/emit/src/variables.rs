@@ -232,7 +232,7 @@ fn constructors(
         let priority = priority.unsigned().unwrap_or(DEFAULT_PRIORITY).min(DEFAULT_PRIORITY);
         entries.push((priority, symbol, address.offset, key.symbol()));
     }
-    entries.sort_by_key(|&(priority, ..)| priority);
+    entries.sort_by_cached_key(|&(priority, ..)| priority);
     // An entry stays or goes with its key, so it belongs to the module that defines that.
     entries.retain(|&(.., key)| key.is_none_or(|key| is_defined(ir, key)));
     let place = |(priority, symbol, offset, key): (u64, &str, i64, Option<&str>)| {

@@ -3,6 +3,7 @@
 use wavemir_mir::line::{self, indentation};
 
 use super::rewrite::Rewrite;
+use super::search;
 
 /// The name of a function that the input gives no name.
 pub const UNNAMED: &str = "main";
@@ -83,8 +84,8 @@ enum Part {
 /// part count as header.
 fn parts(text: &str) -> impl Iterator<Item = (Part, &str)> {
     let mut part = Part::Header;
-    text.lines().map(move |line| {
-        let text = line.trim_start();
+    search::lines(text).map(move |line| {
+        let text = line.trim_ascii_start();
         // Most lines are instructions, and this rules them out at once.
         if !text
             .starts_with(|first: char| first.is_ascii_lowercase() || first == '-' || first == '.')
@@ -114,7 +115,7 @@ fn is_well_indented(text: &str) -> bool {
     let mut least = None;
     let mut opened_mapping = false;
     for (part, line) in parts(text) {
-        let (indent, text) = (indentation(line), line.trim_start());
+        let (indent, text) = (indentation(line), line.trim_ascii_start());
         if text.is_empty() || text.starts_with('#') {
             continue;
         }

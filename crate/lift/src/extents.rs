@@ -74,7 +74,7 @@ pub(crate) fn functions<'a>(
     let mut starts: Vec<_> = named.into_iter().map(|it| (it.address, Some(it))).collect();
     starts.extend(called.iter().filter(|&at| entries.contains(at)).map(|&at| (at, None)));
     // Of the names for one place, a kernel's counts.
-    starts.sort_by_key(|it| (it.0, !it.1.is_some_and(has_descriptor)));
+    starts.sort_by_cached_key(|it| (it.0, !it.1.is_some_and(has_descriptor)));
     starts.dedup_by_key(|it| it.0);
     let mut extents = vec![Extent { symbol: None, section, start: 0, end: size }];
     for (start, symbol) in starts {

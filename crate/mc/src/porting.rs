@@ -102,7 +102,7 @@ impl Port<'_> {
         found.retain(|other| outline(other) == outline(self.inst));
         let format = self.inst.encoding.format_name();
         let registers = |inst: &Inst| positional(inst).count();
-        found.sort_by_key(|other| {
+        found.sort_by_cached_key(|other| {
             (
                 self.to.names_halves(other.opcode) != self.to.target.uses_real_true16(),
                 other.encoding.format_name() != format,

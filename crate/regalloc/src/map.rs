@@ -84,7 +84,7 @@ impl Map {
     /// Parts instructions into those that another of them always comes before, and the rest.
     pub fn dominated(&self, f: &Function, slots: &Slots, insts: &[InstId]) -> [Vec<InstId>; 2] {
         let mut insts = insts.to_vec();
-        insts.sort_by_key(|&inst| (self.depth_first_rank(f[inst].block), slots.of(inst)));
+        insts.sort_by_cached_key(|&inst| (self.depth_first_rank(f[inst].block), slots.of(inst)));
         let (mut dominated, mut leading) = (Vec::new(), Vec::<InstId>::new());
         for inst in insts {
             match leading.last() {

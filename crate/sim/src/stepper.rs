@@ -182,7 +182,7 @@ impl Stepper {
                 _ => named.dword_regs().collect(),
             })
             .collect();
-        physical.sort_by_key(|named| {
+        physical.sort_by_cached_key(|named| {
             (named.file() != RegFile::Special, named.units().start, named.bits())
         });
         physical.dedup();

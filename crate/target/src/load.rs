@@ -59,7 +59,7 @@ impl Load {
         self.dwords[SCALAR].max(0) as u32
     }
 
-    fn plain_vgprs(&self) -> u32 {
+    pub fn plain_vgprs(&self) -> u32 {
         (self.dwords[VECTOR] + self.dwords[EITHER]).max(0) as u32
     }
 

@@ -87,7 +87,7 @@ pub fn catalog() -> Catalog {
     let none = Preset { name: "Verify only".to_owned(), passes: Vec::new() };
     let generation = |gpu| Target::new(gpu, Os::default(), &[]).generation();
     let mut gpus: Vec<_> = Gpu::all().filter(|gpu| !gpu.name().starts_with("generic")).collect();
-    gpus.sort_by_key(|&gpu| (generation(gpu), !gpu.name().starts_with("gfx")));
+    gpus.sort_by_cached_key(|&gpu| (generation(gpu), !gpu.name().starts_with("gfx")));
     Catalog {
         passes: pass_choices(),
         presets: STRETCHES.iter().filter_map(stretch).chain([none]).collect(),

@@ -42,7 +42,7 @@ pub fn write<'a>(out: &mut Rewrite<'a>, text: &'a str, setting: &Setting) {
         }
     }
     let mut done = 0;
-    edits.sort_by_key(|(old, _)| offset_in(text, old));
+    edits.sort_by_cached_key(|(old, _)| offset_in(text, old));
     for (old, new) in edits {
         let Some(between) = text.get(done..offset_in(text, old)) else { continue };
         out.keep(between);

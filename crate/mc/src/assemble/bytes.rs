@@ -92,7 +92,7 @@ pub fn disassemble_list(
     }
     all.decode(opening.is_some());
     opening.into_iter().for_each(|at| all.fail(at..at + 1, "this bracket has no partner", false));
-    all.problems.sort_by_key(|problem| problem.span.start);
+    all.problems.sort_by_cached_key(|problem| problem.span.start);
     (all.text, all.problems)
 }
 

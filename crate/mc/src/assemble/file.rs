@@ -105,7 +105,7 @@ impl Job<'_> {
         };
         let image = finish::image(&mut state);
         let State { instructions, mut problems, echo, .. } = state;
-        problems.sort_by_key(|problem| problem.span.start);
+        problems.sort_by_cached_key(|problem| problem.span.start);
         let assembled =
             Assembled { image, target: encoder.target, is_gpu_named: true, instructions, problems };
         (assembled, echo.unwrap_or_default())

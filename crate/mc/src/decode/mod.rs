@@ -50,7 +50,7 @@ impl Decoder {
                 formats.push(format);
             }
         }
-        formats.sort_by_key(|format| Reverse(format.mark_mask.count_ones()));
+        formats.sort_by_cached_key(|format| Reverse(format.mark_mask.count_ones()));
         for alike in patterns.values_mut() {
             alike.sort_by_cached_key(|pattern| pattern.rank(&encoder));
         }

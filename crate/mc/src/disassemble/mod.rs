@@ -61,7 +61,7 @@ impl Writer<'_> {
         let image = self.image;
         let mut order: Vec<usize> = (0..image.sections.len()).collect();
         order.retain(|&index| image.sections[index].section.kind != SHT_NOTE);
-        order.sort_by_key(|&index| !image.sections[index].is_code());
+        order.sort_by_cached_key(|&index| !image.sections[index].is_code());
         order.into_iter().try_for_each(|index| self.section(index))?;
         for symbol in &image.symbols {
             let (name, Symbol { size, address, .. }) = (quoted(&symbol.name), symbol);

@@ -61,7 +61,7 @@ pub fn load(file: &[u8], names: &mut Names) -> Result<Image> {
         loader.add_relocations(section, &targets)?;
     }
     let sections = &mut loader.image.sections;
-    sections.iter_mut().for_each(|filled| filled.relocations.sort_by_key(|one| one.address));
+    sections.iter_mut().for_each(|filled| filled.relocations.sort_by_cached_key(|one| one.address));
     Ok(loader.image)
 }
 

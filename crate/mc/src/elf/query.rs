@@ -39,7 +39,7 @@ impl Image {
                 lists[section].push(symbol);
             }
         }
-        lists.iter_mut().for_each(|list| list.sort_by_key(|symbol| symbol.address));
+        lists.iter_mut().for_each(|list| list.sort_by_cached_key(|symbol| symbol.address));
         lists
     }
 

@@ -70,7 +70,7 @@ impl Mnemonics {
             family.forms.get_or_init(|| {
                 let form = |&encoding| Form::new(&self.encoder, encoding);
                 let mut forms: Vec<Form> = family.encodings.iter().map(form).collect();
-                forms.sort_by_key(Form::rank);
+                forms.sort_by_cached_key(Form::rank);
                 forms
             })
         });
@@ -119,7 +119,7 @@ fn gpus_where(has: impl Fn(&Chip) -> bool) -> Option<String> {
     let own = |gpu: Gpu| Chip::of(gpu).filter(|it| it.name == gpu.name() && !it.name.contains('-'));
     let mut chips: Vec<(&str, bool)> =
         Gpu::all().filter_map(own).map(|it| (it.name, has(it))).collect();
-    chips.sort_by_key(|&(name, _)| (name.len(), name));
+    chips.sort_by_cached_key(|&(name, _)| (name.len(), name));
     let mut names = Vec::new();
     for run in chips.chunk_by(|a, b| a.1 == b.1).filter(|run| run[0].1) {
         match run {

@@ -381,8 +381,9 @@ impl Cursor<'_> {
         self.bundle(head).collect::<Vec<_>>().into_iter().for_each(|member| self.erase(member));
     }
 
-    /// Inserts a copy of an instruction and of those bundled after it.
-    pub fn duplicate(&mut self, head: InstId, mut at: At) {
+    /// Inserts a copy of an instruction and of those bundled after it. Gives the copy of the head.
+    pub fn duplicate(&mut self, head: InstId, mut at: At) -> InstId {
+        let mut first = None;
         for member in self.bundle(head).collect::<Vec<_>>() {
             let original = self[member].clone();
             let mut new = NewInst::new(original.opcode).like(&original).complete();
@@ -393,8 +394,10 @@ impl Cursor<'_> {
                 self.function.edit_inst(copy).operands[index].set_tie(operand.tied_to());
             }
             self.set_bundled(copy, member != head);
+            first.get_or_insert(copy);
             at = At::After(copy);
         }
+        first.expect("a bundle has its head")
     }
 
     pub fn drop_location(&mut self, inst: InstId) {

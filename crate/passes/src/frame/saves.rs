@@ -135,7 +135,7 @@ impl Saves {
                 None => self.shelter(f, usage, pointer, may_use_lanes),
             }
         }
-        self.sheltered.sort_by_key(|&(reg, _)| reg);
+        self.sheltered.sort_by_cached_key(|&(reg, _)| reg);
     }
 
     /// Finds lanes for the register, or else memory.

@@ -48,7 +48,7 @@ impl Live {
             self.units.remove(reg);
             let mut lost: Vec<_> =
                 self.regs.iter().copied().filter(|it| it.overlaps(reg)).collect();
-            lost.sort_by_key(|&it| (it == reg, it));
+            lost.sort_by_cached_key(|&it| (it == reg, it));
             lost.into_iter().for_each(|it| self.take(it));
         }
     }

@@ -38,7 +38,7 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
         let named = || f.defs(reg).chain(f.uses(reg)).map(|site| f[site].sub);
         let Some(class) = f[reg].class().filter(|_| named().all(SubReg::is_part)) else { continue };
         let mut parts: Vec<SubReg> = named().collect();
-        parts.sort_by_key(|part| part.index());
+        parts.sort_by_cached_key(|part| part.index());
         parts.dedup();
         let narrower =
             known.entry((class, parts)).or_insert_with_key(|key| narrowest(class, &key.1));

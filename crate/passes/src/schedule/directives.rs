@@ -161,7 +161,7 @@ pub fn obey(f: &Function, graph: &mut Graph) -> Option<()> {
         }
     }
     // Where pipelines conflict the first wins, and llc takes them from a hash table.
-    pipelines.sort_by_key(|(number, _)| Reverse(number.wrapping_mul(37) & 63));
+    pipelines.sort_by_cached_key(|(number, _)| Reverse(number.wrapping_mul(37) & 63));
     for (_, groups) in &mut pipelines {
         groups.reverse();
         fill(f, graph, groups)?;

@@ -43,7 +43,9 @@ impl Allocator {
         let mut options: Vec<_> = open.map(|home| (home, self.clashing(reg, home))).collect();
         options.retain(|(_, holders)| !holders.iter().any(|it| search.placed.contains(it)));
         let is_pinned = |reg: &VReg| self.values[*reg].weight.is_infinite();
-        options.sort_by_key(|(_, all)| (all.iter().filter(|it| is_pinned(it)).count(), all.len()));
+        options.sort_by_cached_key(|(_, all)| {
+            (all.iter().filter(|it| is_pinned(it)).count(), all.len())
+        });
         for (home, holders) in options {
             let is_pinned = |reg: &VReg| self.values[*reg].weight.is_infinite();
             let pinned: Vec<VReg> = holders.iter().copied().filter(is_pinned).collect();

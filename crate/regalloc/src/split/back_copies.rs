@@ -11,7 +11,7 @@ impl Cutter<'_> {
         let mut all = std::mem::take(&mut self.back_copies);
         self.repeated.sort_unstable();
         all.retain(|copy| self.repeated.binary_search(&copy.value).is_err());
-        all.sort_by_key(|copy| copy.value);
+        all.sort_by_cached_key(|copy| copy.value);
         for group in all.chunk_by(|a, b| a.value == b.value) {
             let (value, copies): (_, Vec<_>) =
                 (group[0].value, group.iter().map(|it| it.inst).collect());

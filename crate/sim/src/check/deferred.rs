@@ -49,7 +49,7 @@ impl Checker {
         let coverage = &mut self.last.coverage;
         coverage.clear();
         self.trials.iter().filter_map(Trial::finished).for_each(|run| _ = coverage.add(run));
-        long.sort_by_key(Trial::steps);
+        long.sort_by_cached_key(Trial::steps);
         for trial in long {
             match trial.finished().is_some_and(|run| coverage.add(run)) {
                 true => self.trials.push(trial),

@@ -53,7 +53,7 @@ pub(super) fn placement(
         let end = first.checked_add(earlier.frame[index].size.try_into().ok()?)?;
         objects.push((index, first..end));
     }
-    objects.sort_by_key(|(_, bytes)| (bytes.start, bytes.end));
+    objects.sort_by_cached_key(|(_, bytes)| (bytes.start, bytes.end));
     // Objects that overlap or are misaligned are a fault of the pass, which moving would hide.
     let mut free = routine.frame.argument_bytes;
     for (index, bytes) in objects.iter().filter(|(_, bytes)| !bytes.is_empty()) {

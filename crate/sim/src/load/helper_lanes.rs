@@ -90,7 +90,7 @@ fn virtual_writers(
 ) -> Option<Vec<InstId>> {
     let mut defs: Vec<_> = f.defs(vreg).collect();
     let Some(block) = defs.first().map(|def| f[def.inst].block) else { return Some(Vec::new()) };
-    defs.sort_by_key(|def| order[def.inst]);
+    defs.sort_by_cached_key(|def| order[def.inst]);
     let all: Vec<_> = defs.iter().map(|def| def.inst).collect();
     let is_straight = all.iter().all(|&id| f[id].block == block && !f[id].is_phi());
     if block == f[reader].block {

@@ -89,7 +89,7 @@ fn in_code_order(f: &Function, mut found: Vec<Diagnostic>) -> Vec<Diagnostic> {
     if found.len() > 1 {
         let mut position = vec![0; f.inst_id_count()];
         f.all_insts().enumerate().for_each(|(nth, inst)| position[inst.index()] = nth);
-        found.sort_by_key(|one| one.place.inst().map(|inst| position[inst.index()]));
+        found.sort_by_cached_key(|one| one.place.inst().map(|inst| position[inst.index()]));
     }
     found
 }

@@ -54,7 +54,7 @@ pub fn complete(typed: &str, gpu: &str) -> Option<Completions> {
                 let is_offered =
                     |register: &PhysReg| register.bits() != 16 && register.name().starts_with(word);
                 let mut registers: Vec<_> = PhysReg::all().skip(1).filter(is_offered).collect();
-                registers.sort_by_key(|register| register.name().len());
+                registers.sort_by_cached_key(|register| register.name().len());
                 let named = |register: PhysReg| {
                     choice(&format!("${}", register.name()), format!("{} bits", register.bits()))
                 };

@@ -41,7 +41,7 @@ fn with_whole_vcc(text: &str) -> String {
             (name == "$vcc_lo").then(|| end - "_lo".len()..end)
         })
         .collect();
-    suffixes.sort_by_key(|suffix| suffix.start);
+    suffixes.sort_by_cached_key(|suffix| suffix.start);
     suffixes.into_iter().rev().for_each(|suffix| mended.replace_range(suffix, ""));
     mended
 }

@@ -29,15 +29,13 @@ const WITHOUT_EFFECT: [&str; 19] = [
 ];
 
 /// Switches that are accepted in the one position that says what we do anyway.
-const FIXED: [(&str, bool); 8] = [
+const FIXED: [(&str, bool); 6] = [
     ("amdgpu-early-ifcvt", false),
     ("amdgpu-set-wave-priority", false),
-    ("amdgpu-use-amdgpu-trackers", false),
     ("enable-ipra", false),
     ("fast-isel", false),
     ("global-isel", false),
     ("schedmodel", true),
-    ("sink-insts-to-avoid-spills", false),
 ];
 
 /// The switches that are accepted in at least one position.

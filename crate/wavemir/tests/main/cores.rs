@@ -6,7 +6,9 @@ use crate::command::wavemir;
 fn file(last_line: &str) -> String {
     let function = |number: usize| {
         let padding = "    S_NOP 0\n".repeat(4000 >> number);
-        format!("---\nname: f{number}\ntracksRegLiveness: true\nbody: |\n  bb.0:\n{padding}    {last_line}\n...\n")
+        format!(
+            "---\nname: f{number}\ntracksRegLiveness: true\nbody: |\n  bb.0:\n{padding}    {last_line}\n...\n"
+        )
     };
     (0..12).map(function).collect()
 }

@@ -64,6 +64,6 @@ fn read_as(text: &str, options: &Options) -> Assembled {
     }
     builder.finish();
     let Builder { image, placed: instructions, mut problems, .. } = builder;
-    problems.sort_by_key(|problem| problem.span.start);
+    problems.sort_by_cached_key(|problem| problem.span.start);
     Assembled { image, target, is_gpu_named: true, instructions, problems }
 }

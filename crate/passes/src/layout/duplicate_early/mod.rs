@@ -95,7 +95,7 @@ fn can_dissolve(flow: &Flow<'_>, block: BlockId) -> bool {
 fn dissolve(flow: &mut Flow<'_>, block: BlockId) {
     let mut takers: Vec<_> = flow.f[block].preds().collect();
     // The block above comes last, which shows in the order of the inputs of PHIs.
-    takers.sort_by_key(|&taker| flow.f[taker].next == Some(block));
+    takers.sort_by_cached_key(|&taker| flow.f[taker].next == Some(block));
     let body: Vec<_> = flow.body(block).filter(|&inst| !flow.f[inst].is_phi()).collect();
     let edges: Vec<_> = flow.f[block].succs().zip(flow.f[block].probabilities()).collect();
     let mut copies = Copies::of(&flow.f, block);

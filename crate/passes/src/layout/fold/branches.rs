@@ -72,7 +72,7 @@ fn skip_empty(flow: &mut Flow<'_>, block: BlockId) -> Option<Applied> {
     let places = only_from_here.into_iter().chain(only_to_here.map(|it| f.before_terminators(it)));
     let debug: Vec<_> = flow.body(block).collect();
     for at in places.collect::<Vec<_>>() {
-        debug.iter().for_each(|&inst| flow.f.because(&DEBUG_KEPT).duplicate(inst, at));
+        debug.iter().for_each(|&inst| _ = flow.f.because(&DEBUG_KEPT).duplicate(inst, at));
     }
     while let Some(&from) = flow.f[block].predecessors.last() {
         flow.redirect(from, block, next);

@@ -75,7 +75,7 @@ impl<'a> Tails<'a> {
     fn share_among(&self, flow: &mut Flow<'_>, nest: &mut Nest, blocks: &mut Vec<BlockId>) -> bool {
         let mut keyed: Vec<_> =
             blocks.drain(..).map(|it| (ending(flow, it), flow.f[it].number, it)).collect();
-        keyed.sort_by_key(|&(ending, number, _)| (ending, number));
+        keyed.sort_by_cached_key(|&(ending, number, _)| (ending, number));
         let mut is_changed = false;
         for group in keyed.chunk_by(|a, b| a.0 == b.0).rev() {
             let mut group: Vec<_> = group.iter().rev().map(|it| it.2).collect();

@@ -18,7 +18,7 @@ impl Placer<'_, '_> {
             top = above;
         }
         let exit = if top == header { self.best_exit(id, &blocks) } else { None };
-        blocks.sort_by_key(|&block| self.flow.f[block].number);
+        blocks.sort_by_cached_key(|&block| self.flow.f[block].number);
         self.grow(top, &blocks);
         if let Some((exiting, runs)) = exit.filter(|exit| !self.flow.f[exit.0].is_erased) {
             self.rotate_to_end(exiting, runs);

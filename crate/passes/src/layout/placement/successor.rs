@@ -49,7 +49,7 @@ impl Placer<'_, '_> {
             candidates.into_iter().partition(|&next| self.has_rival(block, next));
         let best = free.into_iter().min_by_key(|&next| Reverse(share(next)));
         let to_beat = best.map_or(Probability(0), share);
-        contested.sort_by_key(|&next| Reverse(share(next)));
+        contested.sort_by_cached_key(|&next| Reverse(share(next)));
         let pays = |&next: &BlockId| {
             share(next) >= to_beat
                 && self.can_copy_to_others(block, next)
@@ -110,7 +110,7 @@ impl Placer<'_, '_> {
             let sources = self.flow.f[next].preds().filter(counts);
             let mut edges: Vec<_> =
                 sources.map(|from| (self.runs(from, next), from, next)).collect();
-            edges.sort_by_key(|edge| Reverse(edge.0));
+            edges.sort_by_cached_key(|edge| Reverse(edge.0));
             edges
         });
         let (left, right) = match lefts[0].1 == rights[0].1 {

@@ -11,7 +11,7 @@ use crate::schedule::is_passed_over;
 use crate::schedule::moves::{PASSED_OVER, arrange, runs_of};
 
 /// What can tell two candidates apart, weightiest first.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
     Physical,
     Budget,
@@ -26,6 +26,8 @@ pub enum Cause {
     Depth,
     Height,
     Tie,
+    /// It has no rank, since it compares two candidates with each other.
+    SlowLoad,
 }
 
 macro_rules! rather {
@@ -39,7 +41,7 @@ macro_rules! rather {
 }
 
 impl Cause {
-    pub const ALL: [Self; 13] = [
+    pub const RANKED: [Self; 13] = [
         Self::Physical,
         Self::Budget,
         Self::Waves,
@@ -66,6 +68,23 @@ impl Cause {
         Self::Mates,
         Self::Cluster,
         Self::Waves,
+        Self::Tie,
+    ];
+    /// The order of the strategy `max-memory-clause`.
+    pub const FOR_CLAUSES: [Self; 14] = [
+        Self::Physical,
+        Self::Budget,
+        Self::Waves,
+        Self::Cluster,
+        Self::LoopDepth,
+        Self::LoopHeight,
+        Self::SlowLoad,
+        Self::Stall,
+        Self::Mates,
+        Self::BusyUnit,
+        Self::WantedUnit,
+        Self::Depth,
+        Self::Height,
         Self::Tie,
     ];
     /// These make it worth waiting for a unit.
@@ -95,6 +114,9 @@ impl Cause {
                 rather!(
                     "since a longer chain of latencies ties it to the code that had no place yet."
                 )
+            }
+            Self::SlowLoad => {
+                rather!("so that a load comes before what takes under a tenth of its time.")
             }
             Self::Tie => {
                 rather!("since they tied, and a tie keeps the order that a stage started with.")

@@ -6,6 +6,7 @@
 mod apply;
 mod choice;
 mod cycle;
+mod exact;
 mod line;
 mod pressure;
 mod sinking;
@@ -40,6 +41,7 @@ pub const PASS: Pass = Pass::new(
     &NO_LOW_OCCUPANCY,
     &BIAS,
     &RELAXED,
+    &EXACT_PRESSURE,
     &VERIFIES,
 ]);
 
@@ -70,42 +72,46 @@ const RELAXED: Flag = Flag::switch(
     "Aims at only four waves in a function that waits on memory",
     false,
 );
+const EXACT_PRESSURE: Flag = Flag::switch(
+    "amdgpu-use-amdgpu-trackers",
+    "Counts every live dword while it chooses, not just the registers that the region names",
+    false,
+);
 const VERIFIES: Flag =
     Flag::switch("verify-misched", "Verifies the code before and after the pass", false);
 const STRATEGY: Flag = Flag::word(
     "amdgpu-sched-strategy",
     "What the scheduler aims at, in a function whose attribute does not say",
-    &["max-occupancy", "max-ilp"],
+    &STRATEGIES,
 );
 
+const STRATEGIES: [&str; 3] = ["max-occupancy", "max-ilp", "max-memory-clause"];
 /// Those of llc's other strategies that a function can ask for.
-const OTHER_STRATEGIES: [&str; 4] =
-    ["max-memory-clause", "iterative-ilp", "iterative-minreg", "iterative-maxocc"];
+const OTHER_STRATEGIES: [&str; 3] = ["iterative-ilp", "iterative-minreg", "iterative-maxocc"];
 
 fn run(c: &mut Cursor<'_>, context: &Context) -> Outcome {
     if !context.flags.is_on(&ENABLED) {
         require(c, context);
         return Ok(());
     }
-    let strategy = c.ir.attribute(STRATEGY.name);
-    if let Some(name) = strategy.filter(|name| OTHER_STRATEGIES.contains(name)) {
-        return Err(refusal(
-            Place::Whole,
-            &format!("the strategy `{name}`, only the default one and `max-ilp`"),
-        ));
+    let given = STRATEGIES[context.flags.number(&STRATEGY) as usize];
+    let strategy = c.ir.attribute(STRATEGY.name).unwrap_or(given).to_owned();
+    if OTHER_STRATEGIES.contains(&strategy.as_str()) {
+        let what = format!("the strategy `{strategy}`, only `{}`", STRATEGIES.join("`, `"));
+        return Err(refusal(Place::Whole, &what));
     }
-    let is_for_latency = strategy.map_or(context.flags.is_on(&STRATEGY), |name| name == "max-ilp");
     directives::check(c, refusal)?;
     let intervals = required(c, context);
     let mut live = LiveLanes::new(c, intervals);
     let mut stages = Stages::new(c, context, &live);
-    if is_for_latency {
-        stages.run_for_latency(c, &live)
-    } else {
-        stages.run_all(c, &live)
+    match strategy.as_str() {
+        "max-ilp" => stages.run_for_latency(c, &live),
+        "max-memory-clause" => stages.run_for_clauses(c, &live),
+        _ => stages.run_all(c, &live),
     }
     apply::carry_out(c, &stages.stretches, &stages.moved);
-    if !is_for_latency && let Some(sunk) = sinking::sink(c, &mut stages, &mut live) {
+    let has_one_stage = STRATEGIES[1..].contains(&strategy.as_str());
+    if !has_one_stage && let Some(sunk) = sinking::sink(c, &mut stages, &mut live) {
         stages.after_sinking(c, &live, &sunk);
         apply::carry_out(c, &stages.stretches, &stages.moved);
     }

@@ -117,7 +117,7 @@ fn plan(
         let mut starts: Vec<(Slot, LaneMask)> =
             entered.map(|it| (it, live.at(step.reg, it))).collect();
         starts.push((home.span.0, live.at(step.reg, home.span.1)));
-        starts.sort_by_key(|it| it.0);
+        starts.sort_by_cached_key(|it| it.0);
         starts.dedup_by_key(|it| it.0);
         effort = effort.saturating_sub(starts.len());
         let mut helps = false;

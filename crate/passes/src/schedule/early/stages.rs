@@ -15,12 +15,14 @@ use wavemir_target::timing::{Timings, is_boundary};
 use super::apply::Cause;
 use super::choice::{Chooser, Ends, Limits, Schedule};
 use super::cycle::{idle_share, is_latency_bound};
+use super::exact::Exact;
 use super::line::Line;
 use super::pressure::{Count, Pressure};
 use super::sinking::Sunk;
 use super::stretch::{Stretch, Survey};
 use super::{
-    BARRIER_LATENCY, BIAS, CLUSTERS, DIRECTION, NO_LOW_OCCUPANCY, NO_UNCLUSTERED, RELAXED,
+    BARRIER_LATENCY, BIAS, CLUSTERS, DIRECTION, EXACT_PRESSURE, NO_LOW_OCCUPANCY, NO_UNCLUSTERED,
+    RELAXED,
 };
 use crate::schedule::clusters::{Access, Clusters};
 use crate::schedule::{PIECE, allowed_effort, directives, exports, hidden, regions, waits};
@@ -35,6 +37,8 @@ enum Stage {
     First,
     /// The only one of the strategy `max-ilp`.
     ForLatency,
+    /// The only one of the strategy `max-memory-clause`.
+    ForClauses,
     /// Gives up clusters where that may save a spill or win a wave.
     Unclustered,
     /// Once waves are lost, regions that held back may use their registers.
@@ -100,6 +104,10 @@ impl<'a> Stages<'a> {
 
     pub fn run_for_latency(&mut self, f: &Function, live: &LiveLanes) {
         self.run_first(f, live, Stage::ForLatency);
+    }
+
+    pub fn run_for_clauses(&mut self, f: &Function, live: &LiveLanes) {
+        self.run_first(f, live, Stage::ForClauses);
     }
 
     pub fn run_all(&mut self, f: &Function, live: &LiveLanes) {
@@ -215,8 +223,13 @@ impl<'a> Stages<'a> {
             graph: &graph,
             clusters: &clusters,
             pressure: Pressure::new(f, stretch),
+            exact: self.flags.is_on(&EXACT_PRESSURE).then(|| Exact::new(stretch)),
             limits,
-            causes: if stage == Stage::ForLatency { &Cause::FOR_LATENCY } else { &Cause::ALL },
+            causes: match stage {
+                Stage::ForLatency => &Cause::FOR_LATENCY,
+                Stage::ForClauses => &Cause::FOR_CLAUSES,
+                _ => &Cause::RANKED,
+            },
             is_latency_bound: stage == Stage::ForLatency
                 || is_latency_bound(timings, live, stretch, &graph),
         };
@@ -262,17 +275,24 @@ impl<'a> Stages<'a> {
             self.dependences.graph(f, &timings, &region, allowed_effort(insts.len()))?;
         hidden::order(f, &mut graph)?;
         let mut clusters = Clusters::new(&graph);
-        let has_wishes = !matches!(stage, Stage::Unclustered | Stage::ForLatency)
-            && !insts.iter().any(|&it| directives::asks_for_groups(&f[it]));
+        // In llc, the strategy for clauses heeds no directive and pairs no masks.
+        let is_for_clauses = stage == Stage::ForClauses;
+        let has_wishes = is_for_clauses
+            || !matches!(stage, Stage::Unclustered | Stage::ForLatency)
+                && !insts.iter().any(|&it| directives::asks_for_groups(&f[it]));
         if has_wishes && self.flags.is_on(&CLUSTERS) {
             clusters.join_accesses(f, &mut graph, Access::Load)?;
             if f.target.generation() >= Generation::Gfx11 {
                 clusters.join_accesses(f, &mut graph, Access::Store)?;
             }
         }
-        directives::obey(f, &mut graph)?;
-        if has_wishes {
+        if !is_for_clauses {
+            directives::obey(f, &mut graph)?;
+        }
+        if has_wishes && !is_for_clauses {
             clusters.pair_masks_with_readers(f, &mut graph)?;
+        }
+        if has_wishes {
             exports::chain(timings, &mut self.dependences, &mut graph)?;
             waits::lengthen(timings, &mut graph, self.flags.number(&BARRIER_LATENCY))?;
         }
@@ -307,7 +327,7 @@ impl<'a> Stages<'a> {
         let loses_waves = after < self.floor;
         match stage {
             Stage::First | Stage::LowOccupancy => new == old || !(loses_waves || spills_more),
-            Stage::ForLatency => !spills_more,
+            Stage::ForLatency | Stage::ForClauses => !spills_more,
             Stage::AfterSinking(aim) => !(loses_waves || spills_more || Some(after) < aim),
             Stage::Unclustered if loses_waves || spills_more && after <= old.waves(&f.target) => {
                 false

@@ -14,7 +14,7 @@ use crate::schedule::is_passed_over;
 pub struct Local {
     pub reg: Reg,
     /// Only of a virtual register.
-    class: Option<RegClass>,
+    pub class: Option<RegClass>,
     /// What it counts for while any lane is live: SGPRs, then VGPRs.
     pub weight: [i32; 2],
     /// The lanes that are live at the end of the region.
@@ -58,7 +58,7 @@ pub struct Stretch {
     pub vacancies: Vec<u32>,
     pub locals: Vec<Local>,
     /// Of all registers, at its end, and at its worst.
-    bottom: Load,
+    pub bottom: Load,
     pub peak: Load,
     /// Where its first instruction reads, and where the results of its last are live.
     pub span: (Slot, Slot),

@@ -92,7 +92,7 @@ fn by_base(f: &mut Cursor<'_>, stretch: &[InstId]) -> Vec<Vec<Access>> {
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(access);
     }
-    groups.iter_mut().for_each(|group| group.sort_by_key(|access| access.offset));
+    groups.iter_mut().for_each(|group| group.sort_by_cached_key(|access| access.offset));
     groups
 }
 

@@ -90,7 +90,7 @@ fn lower_phi(f: &mut Cursor<'_>, graph: &Graph, phi: InstId) {
         .filter_map(|input| Some((input.from, phi_input(f, input.value.virt()?)?)))
         .collect();
     // An input that dominates another goes first, so that constants fold as the merges are made.
-    inputs.sort_by_key(|&(from, _)| graph.rank(from));
+    inputs.sort_by_cached_key(|&(from, _)| graph.rank(from));
     let blocks: Vec<BlockId> = inputs.iter().map(|input| input.0).collect();
 
     let cycle = Cycle::escaped_by(f, graph, block, result);

@@ -59,7 +59,7 @@ pub fn live_after_kills(f: &Function) -> LiveAfterKills {
 
 fn widest_names(mut live: UnitSet, named: &[PhysReg]) -> Vec<PhysReg> {
     let mut regs: Vec<_> = named.iter().rev().copied().filter(|&reg| live.covers(reg)).collect();
-    regs.sort_by_key(|reg| std::cmp::Reverse(reg.units().len()));
+    regs.sort_by_cached_key(|reg| std::cmp::Reverse(reg.units().len()));
     regs.retain(|&reg| {
         let is_needed = live.overlaps(reg);
         live.remove(reg);

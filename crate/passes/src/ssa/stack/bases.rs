@@ -47,7 +47,9 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
     let insts = f.blocks().flat_map(|block| f.top_level(block));
     let mut references: Vec<_> =
         insts.filter_map(|inst| Reference::wanting_base(f, inst)).collect();
-    references.sort_by_key(|reference| (reference.place + reference.constant(f), reference.object));
+    references.sort_by_cached_key(|reference| {
+        (reference.place + reference.constant(f), reference.object)
+    });
     let mut base: Option<(VReg, i64)> = None;
     for (index, reference) in references.iter().enumerate() {
         if base.is_none_or(|(_, place)| !reference.reaches(f, place)) {

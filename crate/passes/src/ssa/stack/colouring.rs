@@ -65,7 +65,7 @@ fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
 fn choose_hosts(f: &Function, mut locals: Vec<FrameIndex>, starts_at_first_use: bool) -> Hosts {
     let mut lives = lifetimes(f, starts_at_first_use);
     locals.retain(|&object| !lives[object].is_empty());
-    locals.sort_by_key(|&object| Reverse(f.frame[object].size));
+    locals.sort_by_cached_key(|&object| Reverse(f.frame[object].size));
     let (mut places, mut hosts) = (Vec::<(FrameIndex, Lifetime)>::new(), Hosts::default());
     for object in locals {
         let life = std::mem::take(&mut lives[object]);

@@ -38,7 +38,7 @@ pub fn check(findings: &mut Findings<'_>, code: &[InstId]) {
         }
     }
     // One run of no-ops mends all the rows that take wait states, so the longest speaks for them.
-    faults.sort_by_key(|fault| (fault.then, std::cmp::Reverse(fault.missing())));
+    faults.sort_by_cached_key(|fault| (fault.then, std::cmp::Reverse(fault.missing())));
     let (mut told, mut followed) = (FxHashSet::default(), FxHashSet::default());
     for fault in faults {
         let kind = if matches!(fault.row.mend, Mend::NoOps) { "" } else { fault.row.name };

@@ -54,7 +54,7 @@ pub fn stale_mask(f: &Function, fault: &Fault, reader: InstId, counter: Dependen
 
 pub fn stale_sgpr(f: &Function, reader: InstId, writes: &[Write]) -> Diagnostic {
     let mut counters: Vec<_> = writes.iter().map(|write| write.counter).collect();
-    counters.sort_by_key(|&counter| counter as usize);
+    counters.sort_by_cached_key(|&counter| counter as usize);
     counters.dedup();
     unawaited_write(f, reader, Subject::Reg(writes[0].reg), writes[0].by, &counters)
         .with_help(rule(STALE_SGPR.summary))

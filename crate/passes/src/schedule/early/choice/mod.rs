@@ -8,6 +8,7 @@ use wavemir_mir::{IdSet, InstId, Operand, Why};
 use wavemir_target::timing::Timings;
 
 use super::apply::{BESIDE_PHYSICAL, Cause, alone};
+use super::exact::Exact;
 use super::line::Line;
 use super::pressure::{Count, Pressure};
 use super::zone::Zone;
@@ -42,19 +43,9 @@ struct Policy {
 }
 
 /// By [`Cause`], in its order. The less, the better.
-type Rank = [u32; Cause::ALL.len()];
+type Rank = [u32; Cause::RANKED.len()];
 
-/// The first cause that tells them apart, if it speaks for the one.
-fn wins_by(causes: &[Cause], one: &Rank, other: &Rank) -> Option<Cause> {
-    let first = causes.iter().copied().find(|&it| one[it as usize] != other[it as usize]);
-    first.filter(|&it| one[it as usize] < other[it as usize])
-}
-
-/// Whether there is such a cause. With all of them, which are in order, the ranks compare as they are.
-#[inline]
-fn wins(causes: &[Cause], one: &Rank, other: &Rank) -> bool {
-    if causes.len() == one.len() { one < other } else { wins_by(causes, one, other).is_some() }
-}
+type Candidate = (Rank, Node);
 
 #[derive(Clone, Copy)]
 struct Pick {
@@ -68,6 +59,8 @@ pub struct Chooser<'a> {
     pub graph: &'a Graph,
     pub clusters: &'a Clusters,
     pub pressure: Pressure<'a>,
+    /// If there is one, it counts in place of `pressure`.
+    pub exact: Option<Exact<'a>>,
     pub limits: Limits,
     /// What tells candidates apart, weightiest first.
     pub causes: &'static [Cause],
@@ -226,32 +219,39 @@ impl Run<'_> {
     }
 
     fn best(&mut self, end: usize, policy: Policy) -> Pick {
-        let (mut best, mut second, mut is_tight) = (None::<(Rank, Node)>, None, false);
+        let (mut best, mut second, mut is_tight) = (None::<Candidate>, None, false);
         let mut ranked = |node: Node| {
             let rank = self.rank(end, node, policy);
             is_tight |= rank[Cause::Budget as usize] > 0 || rank[Cause::Waves as usize] > 0;
             (rank, node)
         };
         let mut causes = self.given.causes;
+        let is_by_rank = causes == Cause::RANKED;
         for &node in &self.zones[end].candidates {
             let new = ranked(node);
-            let beats = |old: &(Rank, Node)| wins(causes, &new.0, &old.0);
-            // Most lose to the second, and so to the best too.
-            if second.as_ref().is_none_or(beats) {
-                second =
-                    if best.as_ref().is_none_or(beats) { best.replace(new) } else { Some(new) };
+            let beats = |old: &Candidate| match is_by_rank {
+                true => new.0 < old.0,
+                false => self.wins_by(causes, end, &new, old).is_some(),
+            };
+            // Most lose to the second. Where ranks alone decide, they then lose to the best too.
+            let beats_second = second.as_ref().is_none_or(beats);
+            if (beats_second || !is_by_rank) && best.as_ref().is_none_or(beats) {
+                second = best.replace(new);
+            } else if beats_second {
+                second = Some(new);
             }
         }
         let (mut best, mut is_deferred) = (best.expect("a refreshed end has a candidate"), false);
         for &node in self.open_deferred(end) {
             let new = ranked(node);
-            if wins_by(&Cause::URGENT, &new.0, &best.0).is_some() {
+            if self.wins_by(&Cause::URGENT, end, &new, &best).is_some() {
                 (second, best, is_deferred, causes) = (Some(best), new, true, &Cause::URGENT);
             }
         }
         self.is_tight |= is_tight;
-        let why = second.and_then(|(rank, rival)| {
-            Some(wins_by(causes, &best.0, &rank)?.reason().about(self.given.graph.insts[rival]))
+        let why = second.and_then(|rival| {
+            let cause = self.wins_by(causes, end, &best, &rival)?;
+            Some(cause.reason().about(self.given.graph.insts[rival.1]))
         });
         Pick { node: best.1, why: why.unwrap_or(alone(end == TOP)), is_deferred }
     }
@@ -270,7 +270,7 @@ impl Run<'_> {
         let reads = zone.near_edges(node).iter().filter(|edge| edge.link == Link::Data);
         let mut moves: Vec<Node> = reads.map(|edge| edge.node()).filter(is_tied).collect();
         if zone.is_top {
-            moves.sort_by_key(|&node| std::cmp::Reverse(node));
+            moves.sort_by_cached_key(|&node| std::cmp::Reverse(node));
         }
         moves
     }
@@ -279,7 +279,9 @@ impl Run<'_> {
         let timings = self.given.timings;
         self.zones.iter_mut().for_each(|zone| zone.strike(node));
         self.zones[end].issue(node, timings.slots(&timings.f[self.given.graph.insts[node]]));
-        if end == TOP {
+        if let Some(exact) = &mut self.given.exact {
+            exact.place(node, end == TOP)
+        } else if end == TOP {
             self.given.pressure.advance(node)
         } else {
             self.given.pressure.recede(node)

@@ -1,14 +1,18 @@
 //! How good a candidate is for the next place at one end.
 
-use wavemir_analysis::dependence::Node;
+use std::cmp::Ordering;
+
+use wavemir_analysis::dependence::{Machine, Node};
 use wavemir_isa::Trait;
 use wavemir_mir::{Inst, Operand};
 
-use super::{Limits, Policy, Rank, Run, TOP, Zone};
+use super::{Candidate, Cause, Limits, Policy, Rank, Run, TOP, Zone};
 use crate::schedule::pipes::cycles_on;
 
 /// So many VGPRs below the budget, they take over from SGPRs as the worry.
 const VGPR_WARNING: i32 = 16;
+/// A load is slow beside an instruction if it takes more than so many times as long.
+const SLOW_FACTOR: u32 = 10;
 
 /// What a copy or a move does with physical registers.
 #[derive(Clone, Copy)]
@@ -65,6 +69,31 @@ impl Run<'_> {
         ]
     }
 
+    /// The first cause that tells them apart, if it speaks for the one.
+    pub(super) fn wins_by(
+        &self,
+        causes: &[Cause],
+        end: usize,
+        one: &Candidate,
+        other: &Candidate,
+    ) -> Option<Cause> {
+        let compare = |cause: Cause| match cause {
+            Cause::SlowLoad => {
+                let (early, late) = if end == TOP { (one.1, other.1) } else { (other.1, one.1) };
+                self.is_slow_load(late, early).cmp(&self.is_slow_load(early, late))
+            }
+            _ => one.0[cause as usize].cmp(&other.0[cause as usize]),
+        };
+        let first = causes.iter().copied().find(|&cause| compare(cause) != Ordering::Equal);
+        first.filter(|&cause| compare(cause) == Ordering::Less)
+    }
+
+    fn is_slow_load(&self, node: Node, beside: Node) -> bool {
+        let (timings, insts) = (self.given.timings, &self.given.graph.insts);
+        timings.f.bundle(insts[node]).any(|it| timings.f[it].may_load())
+            && timings.latency(insts[node]) > SLOW_FACTOR * timings.latency(insts[beside])
+    }
+
     pub(super) fn leaves_cluster(&self, end: usize, node: Node) -> bool {
         self.zones[end].latest.is_none_or(|it| self.given.clusters.shared(it, node).is_none())
     }
@@ -85,13 +114,19 @@ impl Run<'_> {
     /// For each limit: 0 below it, and else how far beyond, with SGPRs worse than VGPRs.
     fn pressure_ranks(&self, end: usize, node: Node) -> [u32; 2] {
         let (pressure, Limits { budget, for_waves }) = (&self.given.pressure, self.given.limits);
-        let [sgprs_now, vgprs_now] = if end == TOP { pressure.top } else { pressure.bottom };
-        // Most candidates are far from a limit, which their widths alone show.
-        let [most_sgprs, most_vgprs] = pressure.widths[node];
-        if sgprs_now + most_sgprs < for_waves[0] && vgprs_now + most_vgprs < for_waves[1] {
-            return [0; 2];
-        }
-        let [sgprs, vgprs] = pressure.with(node, end == TOP);
+        let is_top = end == TOP;
+        let ([sgprs_now, vgprs_now], [sgprs, vgprs]) = match &self.given.exact {
+            Some(exact) => (exact.now(is_top), exact.with(node, is_top)),
+            None => {
+                let (now, most) =
+                    (if is_top { pressure.top } else { pressure.bottom }, pressure.widths[node]);
+                // Most candidates are far from a limit, which their widths alone show.
+                if now[0] + most[0] < for_waves[0] && now[1] + most[1] < for_waves[1] {
+                    return [0; 2];
+                }
+                (now, pressure.with(node, is_top))
+            }
+        };
         let beyond = |excess: i32, is_scalar: bool| {
             u32::try_from(excess).map_or(0, |excess| excess + 1 + (u32::from(is_scalar) << 30))
         };

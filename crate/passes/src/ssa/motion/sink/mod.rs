@@ -1,6 +1,7 @@
 //! `machine-sink`: moves an instruction down to the path that reads its result.
 
 mod edges;
+mod into_loops;
 mod targets;
 
 use wavemir_isa::{Trait, op};
@@ -20,7 +21,11 @@ pub const PASS: Pass =
         .needs(Needs::SSA.union(Needs::LISTED_EDGES))
         .optimization()
         .works_on("instructions in reachable blocks that have several successors")
-        .flags(&[&Flag::removal("disable-machine-sink")]);
+        .flags(&[
+            &Flag::removal("disable-machine-sink"),
+            &into_loops::ENABLED,
+            &into_loops::MOST_COPIES,
+        ]);
 
 const SUNK: Reason =
     Reason::new("Its result is read only on paths through this block, so it moves here.");
@@ -31,7 +36,7 @@ const NEEDLESS_COPY: Reason =
     Reason::new("Nothing else reads its source, which has the same class, so that serves instead.");
 const COPY_GONE: Reason = Reason::new("It reads {new}, since the copy of that is gone.");
 
-fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
+fn run(f: &mut Cursor<'_>, context: &Context) -> Outcome {
     let (mut inputs, mut sources) = (Vec::new(), Vec::new());
     let mut shape = None;
     let mut has_changed = f.entry() != f.last_block();
@@ -62,6 +67,9 @@ fn run(f: &mut Cursor<'_>, _: &Context) -> Outcome {
         if edges.split(f) {
             (shape, has_changed) = (None, true);
         }
+    }
+    if context.flags.is_on(&into_loops::ENABLED) {
+        inputs.extend(into_loops::sink(f, &context.flags));
     }
     clear_kills(f, inputs, &MAY_OUTLIVE);
     clear_kills(f, sources, &LIVES_LONGER);
