@@ -29,13 +29,9 @@ const INVISIBLE: &str = "Skipped invisible characters.";
 const COLOURS: &str = "Skipped terminal colour codes.";
 
 pub fn simplify<'a>(text: &'a str, notes: &mut Vec<String>) -> Option<Rewrite<'a>> {
-    // Without an early exit, this compiles to vector instructions.
-    let is_odd = |byte: u8| !(b' '..0x7f).contains(&byte) & (byte != b'\n');
-    if !text
-        .as_bytes()
-        .chunks(4096)
-        .any(|chunk| chunk.iter().fold(false, |odd, &byte| odd | is_odd(byte)))
-    {
+    let has_any =
+        |bytes: &[u8]| bytes.iter().any(|&byte| memchr::memchr(byte, text.as_bytes()).is_some());
+    if text.is_ascii() && !has_any(b"\r\t\x1a\x1b") {
         return None;
     }
     let mut out = Rewrite::of(text);

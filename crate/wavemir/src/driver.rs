@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use wavemir_isa::Trait;
-use wavemir_mir::{Code, Diagnostic, Function, InstId, Place};
+use wavemir_mir::{Code, Diagnostic, Edits, Function, InstId, Place};
 use wavemir_passes::{Analyses, Context};
 use wavemir_verify::{Checks, Verifier, verify};
 
@@ -13,10 +13,8 @@ use crate::plan::Plan;
 pub struct Step {
     /// 0 for the input, and n for the nth pass.
     pub index: usize,
-    /// If not, the function is just as the step before left it.
-    pub is_edited: bool,
-    /// If not, that holds for its instructions at least.
-    pub is_body_edited: bool,
+    /// What the pass wrote. `None` for the input, which is all new.
+    pub edits: Option<Edits>,
     /// Whether the pass could not handle the function. The diagnostic says why.
     pub is_refused: bool,
     /// Their places are in the function as it is now.
@@ -75,13 +73,7 @@ impl Driver {
             .retain(|found| found.is_error() || self.warned.insert((found.code, found.place)));
         self.has_failed = diagnostics.iter().any(Diagnostic::is_error);
         self.steps_taken += 1;
-        Some(Step {
-            index,
-            is_edited: pass.is_none() || !edits.is_empty(),
-            is_body_edited: pass.is_none() || edits.touch_body(),
-            is_refused,
-            diagnostics,
-        })
+        Some(Step { index, edits: pass.map(|_| edits), is_refused, diagnostics })
     }
 }
 

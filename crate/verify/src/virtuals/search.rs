@@ -66,6 +66,8 @@ struct Summary {
     first_kill: Option<u32>,
     /// The lanes that `source` defines and that no block discards.
     sure_lanes: LaneMask,
+    /// The lanes that every block with a definition defines.
+    common_lanes: LaneMask,
     dead: Option<Site>,
 }
 
@@ -102,8 +104,13 @@ impl<'a> Search<'a> {
     }
 
     fn load(&mut self, liveness: &'a Liveness, reg: VReg) -> Summary {
-        let mut summary =
-            Summary { source: None, first_kill: None, sure_lanes: LaneMask::ALL, dead: None };
+        let mut summary = Summary {
+            source: None,
+            first_kill: None,
+            sure_lanes: LaneMask::ALL,
+            common_lanes: LaneMask::ALL,
+            dead: None,
+        };
         for effect in liveness.effects_of(reg) {
             self.effects[effect.block.index()] = Some(effect);
             let rank = self.rank[effect.block.index()];
@@ -117,6 +124,9 @@ impl<'a> Search<'a> {
                 summary.first_kill = Some(summary.first_kill.map_or(rank, |first| first.min(rank)));
             } else if let Some(dead) = effect.dead {
                 summary.dead = Some(dead.site());
+            }
+            if effect.lanes.any() {
+                summary.common_lanes &= effect.lanes;
             }
             if effect.starts_afresh {
                 summary.sure_lanes &= effect.lanes;
@@ -193,6 +203,10 @@ impl<'a> Search<'a> {
         let (lanes, own) = (lanes_read(&f[site]), f[site.inst].block);
         let is_wanted = report.checks.live_intervals || report.wants_warnings();
         if !is_wanted || self.rank[own.index()] == UNREACHABLE {
+            return;
+        }
+        // `find_fault` has then shown that every path to it passes a definition.
+        if need.must_be_live && f.entry() != Some(own) && summary.common_lanes.overlaps(lanes) {
             return;
         }
         self.round += 1;

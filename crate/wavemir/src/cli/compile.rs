@@ -127,8 +127,7 @@ fn watch_passes(
         .map_err(Failure::Refused)?;
     for function in &mut module.functions {
         let mut driver = Driver::default();
-        while let Some(Step { index, is_edited, mut diagnostics, .. }) = driver.step(function, plan)
-        {
+        while let Some(Step { index, edits, mut diagnostics, .. }) = driver.step(function, plan) {
             let pass = plan.pass_of(index);
             stopwatch.lap(pass.map_or("verify", |pass| pass.name));
             if let Some(pass) = pass.filter(|_| args.print_after_all) {
@@ -136,11 +135,10 @@ fn watch_passes(
                 print::write_function(function, options, &mut dump, None);
                 log(&dump);
             }
-            diagnostics.extend(
-                check.as_mut().and_then(|check| {
-                    check.observe(pass.map(|pass| pass.name), is_edited, function)
-                }),
-            );
+            diagnostics.extend(check.as_mut().and_then(|check| {
+                let is_edited = edits.is_none_or(|edits| !edits.is_empty());
+                check.observe(pass.map(|pass| pass.name), is_edited, function)
+            }));
             show_step(pass, function, &diagnostics, source, reporter);
             let is_asked = args.why_not && !diagnostics.iter().any(Diagnostic::is_error);
             if let Some(next) = plan.pass_of(index + 1).filter(|_| is_asked) {

@@ -57,8 +57,9 @@ impl Walk {
         self.function.journal = self.keeps_reasons.then(Vec::new);
         let done = self.driver.step(&mut self.function, &setup.plan);
         let journal = self.function.journal.take().unwrap_or_default();
-        let (Step { index: step, is_body_edited, is_refused, diagnostics, .. }, last) =
+        let (Step { index: step, edits, is_refused, diagnostics, .. }, last) =
             (done?, &mut self.last);
+        let is_body_edited = edits.is_none_or(|edits| edits.touch_body());
         debug_assert!(is_body_edited || Snapshot::of(&self.function, last).is_same_as(last));
         let (transition, before) = match is_body_edited.then(|| Snapshot::of(&self.function, last))
         {
