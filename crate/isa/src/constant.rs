@@ -6,6 +6,8 @@ use crate::{Generation, Target, ValueType, feature};
 pub const LITERAL: u64 = 255;
 /// The code of 0.5, the first inline float.
 pub const FIRST_FLOAT: u64 = 240;
+/// The code of 1/2π, which gfx6 and gfx7 lack.
+pub const INVERSE_TWO_PI: u64 = 248;
 
 /// 0.5, 1, 2, 4 and 1/2π. The first four have a negative twin.
 fn float_bits(ty: ValueType) -> ([u64; 5], u32) {
@@ -20,21 +22,28 @@ fn float_bits(ty: ValueType) -> ([u64; 5], u32) {
     }
 }
 
-/// The value that the code of an inline constant stands for.
-pub fn inline_value(ty: ValueType, code: u64) -> Option<i64> {
-    let (floats, sign) = float_bits(ty);
-    match code {
-        128..=192 => Some(code as i64 - 128),
-        193..=208 => Some(192 - code as i64),
-        FIRST_FLOAT..=248 => {
-            let nth = code - FIRST_FLOAT;
-            Some((floats[nth as usize / 2] | (nth & 1) << sign) as i64)
-        }
-        _ => None,
-    }
-}
-
 impl Target {
+    /// From gfx11 on, the hardware puts such an operand's inline float in both halves.
+    fn repeats_constant(&self, ty: ValueType) -> bool {
+        ty == ValueType::V2F16Splat && self.generation() >= Generation::Gfx11
+    }
+
+    /// The value that the code of an inline constant stands for.
+    pub fn inline_value(&self, ty: ValueType, code: u64) -> Option<i64> {
+        let (floats, sign) = float_bits(ty);
+        match code {
+            128..=192 => Some(code as i64 - 128),
+            193..=208 => Some(192 - code as i64),
+            INVERSE_TWO_PI if !self.has(feature::INV_2PI_INLINE_IMM) => None,
+            FIRST_FLOAT..=INVERSE_TWO_PI => {
+                let nth = code - FIRST_FLOAT;
+                let bits = (floats[nth as usize / 2] | (nth & 1) << sign) as i64;
+                Some(if self.repeats_constant(ty) { bits << 16 | bits } else { bits })
+            }
+            _ => None,
+        }
+    }
+
     /// The code of an inline constant, or [`LITERAL`].
     pub fn constant_code(&self, ty: ValueType, value: i64) -> u64 {
         use ValueType::*;
@@ -42,8 +51,7 @@ impl Target {
             V2F16NoInline => return LITERAL,
             I64 | F64 => (value, value as u64),
             F16 | Bf16 => (i64::from(value as i16), u64::from(value as u16)),
-            // From gfx11 on, the hardware puts this constant in both halves.
-            V2F16Splat if self.generation() >= Generation::Gfx11 => {
+            _ if self.repeats_constant(ty) => {
                 let is_splat = value as u16 == (value >> 16) as u16;
                 (i64::from(value as i32), if is_splat { u64::from(value as u16) } else { 0 })
             }
@@ -55,7 +63,7 @@ impl Target {
         match integer {
             0..=64 => 128 + integer as u64,
             -16..0 => (192 - integer) as u64,
-            _ if has_inverse && bits == floats[4] => FIRST_FLOAT + 8,
+            _ if has_inverse && bits == floats[4] => INVERSE_TWO_PI,
             _ => (floats[..4].iter().position(|&float| float == bits & !(1 << sign)))
                 .map_or(LITERAL, |nth| FIRST_FLOAT + 2 * nth as u64 + (bits >> sign)),
         }

@@ -5,7 +5,7 @@ use crate::encoder::Encoder;
 use crate::inst::{Inst, Operand};
 use crate::modifiers::{ABS, NEG, SEXT};
 use std::fmt::{Result, Write};
-use wavemir_isa::constant::{FIRST_FLOAT, LITERAL};
+use wavemir_isa::constant::{FIRST_FLOAT, INVERSE_TWO_PI, LITERAL};
 use wavemir_isa::syntax::{Item, List, NumberStyle, Table};
 use wavemir_isa::{Kind, OpName, PhysReg, RegFile, ValueType, reg};
 
@@ -119,7 +119,7 @@ impl Encoder {
             (LITERAL, I64 | F64) => write!(out, "{value:#x}"),
             (LITERAL, I16 | F16) => write!(out, "{:#x}", value as u16),
             (LITERAL, _) => write!(out, "{:#x}", value as u32),
-            (248, I64 | F64) => out.write_str("0.15915494309189532"),
+            (INVERSE_TWO_PI, I64 | F64) => out.write_str("0.15915494309189532"),
             (code @ FIRST_FLOAT.., _) => out.write_str(FLOATS[(code - FIRST_FLOAT) as usize]),
             (code @ 193.., _) => write!(out, "-{}", code - 192),
             (code, _) => write!(out, "{}", code - 128),

@@ -4,7 +4,7 @@ use crate::bits::{extract, low_bits};
 use crate::codes::{ACCUMULATOR, DPP8, DPP8_FETCH_INACTIVE, HIGH_HALF, VECTOR, half, is_high_half};
 use crate::encoder::Encoder;
 use crate::inst::{Inst, MOST_OPERANDS, Operand};
-use wavemir_isa::constant::{LITERAL, inline_value};
+use wavemir_isa::constant::LITERAL;
 use wavemir_isa::encoding::Encoding;
 use wavemir_isa::syntax::Item;
 use wavemir_isa::{
@@ -124,7 +124,7 @@ impl Fields<'_> {
         let marked = if class.is_none() { 128 } else { 0 };
         match (code.value & 255 | marked, info.ty().source_type()) {
             (LITERAL, Some(ty)) => self.literal(ty),
-            (number, ty) => match ty.and_then(|ty| inline_value(ty, number)) {
+            (number, ty) => match ty.and_then(|ty| self.encoder.target.inline_value(ty, number)) {
                 Some(value) => Some(Operand::Imm(value)),
                 None => self.scalar(class?, number).map(Operand::Reg),
             },

@@ -2,7 +2,7 @@
 
 use crate::samples;
 use wavemir_isa::{PhysReg, Target, op, reg};
-use wavemir_mc::{Encoder, Inst, Operand};
+use wavemir_mc::{Decoder, Encoder, Inst, Operand};
 
 const SAMPLES: &str = include_str!("../samples.txt");
 
@@ -66,4 +66,17 @@ fn reversed_sources_rule_out_lds_direct_and_reversed_bits_do_not() {
     assert!(fits(op::V_BFREV_B32_e32, &[reg::LDS_DIRECT]));
     assert!(fits(op::V_SUB_F32_e32, &[reg::LDS_DIRECT, PhysReg::vgpr(1)]));
     assert!(!fits(op::V_SUBREV_F32_e32, &[reg::LDS_DIRECT, PhysReg::vgpr(1)]));
+}
+
+#[test]
+fn an_inline_constant_is_decoded_as_its_gpu_has_it() {
+    let text = |gpu, word: u32| {
+        let (inst, _) = Decoder::new(on(gpu)).decode(&word.to_le_bytes())?;
+        Some(on(gpu).text(&inst))
+    };
+    for gpu in ["gfx1030", "gfx1100"] {
+        assert_eq!(text(gpu, 0x7933_4af6).unwrap(), "v_pk_fmac_f16 v153, 4.0, v165");
+    }
+    assert_eq!(text("gfx803", 0x7e00_02f8).unwrap(), "v_mov_b32_e32 v0, 0.15915494");
+    assert_eq!(text("gfx700", 0x7e00_02f8), None);
 }

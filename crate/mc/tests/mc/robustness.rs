@@ -1,12 +1,13 @@
-//! Seeded edits of assembly and of listings: whatever comes of them is in bounds, and can be written.
+//! Seeded edits of assembly and of listings, and random bytes: whatever comes of them is in bounds,
+//! and can be written.
 
 use crate::files::{KERNEL, on};
 use crate::listings::{GDB, OBJDUMP};
-use wavemir_isa::feature;
+use wavemir_isa::{Target, feature};
 use wavemir_mc::assemble::{
     Assembled, Options, assemble, disassemble_list, is_listing, read_listing, reprint,
 };
-use wavemir_mc::elf;
+use wavemir_mc::{Decoder, Encoder, FAMILIES, elf};
 
 const DIRECTIVES: &str = ".macro m a, b=2\n.ifc \\a, x\n.exitm\n.endif\nl\\@: s_nop \\b\n.endm\nm y\n\
     .irpc c, 12\n.byte \\c, 'a'\n.endr\n.p2align 4,,12\n1: s_branch 1f\n1: x = . - 1b\n.org . + 8\n\
@@ -72,5 +73,23 @@ fn edited_texts_are_assembled_or_refused() {
         let text = edited(HEX, random);
         let (_, problems) = disassemble_list(&text, &options, random.bool(), true);
         assert!(problems.iter().all(|it| text.get(it.span.clone()).is_some()), "{text}");
+    }
+}
+
+#[test]
+fn random_bytes_decode_to_what_encodes_alike() {
+    let seeds = std::env::var("WAVEMIR_SEEDS").map_or(100, |count| count.parse().unwrap());
+    let mut random = fastrand::Rng::with_seed(1);
+    for gpu in FAMILIES {
+        let encoder = Encoder::new(&Target::named(gpu).unwrap()).unwrap();
+        let decoder = Decoder::new(encoder);
+        for _ in 0..200 * seeds {
+            // Most formats have bits that must be zero.
+            let bytes = [(); 20].map(|()| if random.u8(..4) == 0 { 0 } else { random.u8(..) });
+            let Some((inst, size)) = decoder.decode(&bytes) else { continue };
+            let again = decoder.decode(&encoder.bytes(&inst));
+            let again = again.map(|(again, size)| (encoder.text(&again), size));
+            assert_eq!(again, Some((encoder.text(&inst), size)), "{gpu}: {bytes:02x?}");
+        }
     }
 }
