@@ -65,7 +65,8 @@ pub fn reuse_scc(f: &mut Cursor<'_>, compare: InstId) -> Option<()> {
             if matches!(test, Test::Equal | Test::AtLeast) { (1 << bit, 0) } else { (0, 1 << bit) };
         let is_reversed = other == clear
             && matches!(test, Test::Equal | Test::Unequal)
-            && f.only_use(value).is_some();
+            && f.only_use(value).is_some()
+            && !reads_scc_between(f, def, compare);
         if other == set || is_reversed {
             take_over(f, def, compare);
             if !f.is_used(value) {
@@ -141,6 +142,11 @@ fn joined_select(f: &Function, or: InstId) -> Option<InstId> {
 fn keeps_scc(f: &Function, first: InstId, last: InstId) -> bool {
     let mut later = f.forward_from(f[first].next).take(REACH);
     later.find(|&inst| inst == last || f.modifies(inst, reg::SCC)) == Some(last)
+}
+
+fn reads_scc_between(f: &Function, first: InstId, last: InstId) -> bool {
+    let mut between = f.forward_from(f[first].next).take_while(|&inst| inst != last);
+    between.any(|inst| f[inst].reads(reg::SCC))
 }
 
 fn keep_scc_alive(f: &mut Cursor<'_>, first: InstId, last: InstId) {
