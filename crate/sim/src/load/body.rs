@@ -9,6 +9,7 @@ use wavemir_isa::{Kind, PhysReg, Trait, op, reg};
 use wavemir_mir::{BlockId, Function, InstId, Reg, SideTable, VReg, Value};
 use wavemir_target::counters::{Counters, Events};
 
+use super::borrowed::is_read_despite_undef;
 use super::emit::{Arg, Emitter, Lowered, Resolved};
 use super::family::Family;
 use super::helper_lanes::HelperLanes;
@@ -405,7 +406,10 @@ impl Body<'_, '_> {
         });
         let value = match (fixed, place) {
             (Some(bits), _) => Operand::Constant(bits),
-            _ if operand.is_use() && operand.is_undef() => {
+            _ if operand.is_use()
+                && operand.is_undef()
+                && !is_read_despite_undef(function, id.at(index)) =>
+            {
                 Operand::Undefined(self.origin(CauseKind::UndefRead, Some((index, operand))))
             }
             (_, Some(place)) => place.into(),

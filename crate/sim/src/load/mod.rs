@@ -3,6 +3,7 @@
 
 mod alu;
 mod body;
+mod borrowed;
 mod control;
 mod conversion;
 mod emit;
