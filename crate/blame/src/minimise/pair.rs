@@ -98,8 +98,12 @@ fn undone(merged: &[String], hunks: &[Range<usize>]) -> Lines {
 }
 
 /// The instruction as a move of a constant, if its one result is a virtual register that has a move.
+/// A constant stays as it is, since the pass may have relied on its value.
 fn as_constant(text: &str) -> Option<String> {
-    let (result, _) = text.split_once(" = ").filter(|_| !text.contains(STAND_IN))?;
+    let (result, computation) = text.split_once(" = ")?;
+    if computation.contains("MOV_B") && !computation.contains('%') {
+        return None;
+    }
     let (_, class) = result.trim_start().strip_prefix('%')?.split_once(':')?;
     let class = RegClass::from_name(class)?;
     let (opcode, implicit) = match class.bits() {

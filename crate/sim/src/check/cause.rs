@@ -101,6 +101,14 @@ fn computation(inst: &Inst, step: &Step, lane: usize) -> u64 {
     mix(own ^ sources).wrapping_add(results)
 }
 
+/// What a branch or a write of EXEC went by and gave. `None` for any other step.
+fn steering(f: &Function, step: &Step) -> Option<u64> {
+    let steers = f[step.inst].has(Trait::BRANCH) || f.modifies(step.inst, reg::EXEC);
+    let scalars = step.reads.iter().chain(&step.writes).filter(|seen| !seen.place.vector);
+    let values = scalars.map(|seen| value(seen.in_lane(0)));
+    steers.then(|| values.fold(operation(&f[step.inst]) ^ step.exec, |all, one| mix(all) ^ one))
+}
+
 /// All that the earlier run computed. Lane `MAX_LANES` stands for scalars.
 #[derive(Default)]
 struct Known {
@@ -168,6 +176,8 @@ struct Tracer<'a> {
     registers: FxHashMap<(usize, Place), (usize, u64)>,
     memory: FxHashMap<(Space, u64), usize>,
     last_store: Option<usize>,
+    /// The earlier run's steering that is yet to come, for as long as this run has steered alike.
+    route: Option<std::vec::IntoIter<u64>>,
     /// The root that reached EXEC or a branch.
     control: Option<usize>,
     /// The root of the latest step of each instruction.
@@ -216,6 +226,10 @@ impl Tracer<'_> {
     }
 
     fn follow(&mut self, step: &Step, machine: &Machine) {
+        let steering = steering(self.f, step);
+        if steering.is_some() && self.route.as_mut().and_then(Iterator::next) != steering {
+            self.route = None;
+        }
         let root = self.root_of(step);
         for seen in &step.writes {
             let (word, lanes) = (
@@ -244,7 +258,7 @@ impl Tracer<'_> {
             return;
         };
         self.latest.insert(step.inst, root);
-        let steers = self.f[step.inst].has(Trait::BRANCH) || self.f.modifies(step.inst, reg::EXEC);
+        let steers = steering.is_some() && self.route.is_none();
         // A rewrite of the control flow that gives the same masks has steered nothing wrongly.
         if steers && self.roots[root].suspicion != (false, false) {
             self.control = self.best(self.control.into_iter().chain([root]));
@@ -293,9 +307,10 @@ pub fn find(
     // A stored word names the work item, within its group.
     let lane = lane.map(|item| item % new_run.program.lanes);
     let mut known = Known::default();
-    let mut steps = 0;
+    let (mut steps, mut route) = (0, Vec::new());
     watch(before, old_run, MOST_STEPS, |step, machine| {
         known.learn(&before[step.inst], step);
+        route.extend(steering(before, step));
         steps = machine.steps;
     });
     let (roots, registers, memory, last_store, control, latest) = Default::default();
@@ -309,6 +324,7 @@ pub fn find(
         registers,
         memory,
         last_store,
+        route: Some(route.into_iter()),
         control,
         latest,
     };

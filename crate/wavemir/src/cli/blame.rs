@@ -50,6 +50,7 @@ pub fn run(args: &BlameArgs, reporter: &mut Reporter) -> Result<(), Failure> {
     }
     let minimised = report.culprit.as_ref().and_then(|culprit| culprit.minimised.as_ref());
     if let Some((folder, small)) = args.minimise.as_ref().zip(minimised) {
+        files::make_folder(folder)?;
         for (name, text) in [
             ("before.mir", &small.before),
             ("after.mir", &small.after),

@@ -95,6 +95,11 @@ pub fn write(path: Option<&Path>, bytes: &[u8]) -> Result<(), Failure> {
     }
 }
 
+pub fn make_folder(path: &Path) -> Result<(), Failure> {
+    fs::create_dir_all(path)
+        .map_err(|error| refusal(Code::File, format!("cannot make {}: {error}", path.display())))
+}
+
 /// Writes beside the file and renames, so that a failure leaves the old one whole.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let existing = fs::metadata(path).ok();

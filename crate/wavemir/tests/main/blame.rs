@@ -339,3 +339,46 @@ fn the_timeline_of_a_sound_log_has_no_error() {
         assert!(report.timelines[0].steps.len() > 80, "{log}");
     }
 }
+
+/// What llc 22's `peephole-opt` makes of opposite tests of one bit, after a test that it gets right.
+#[test]
+fn llc_answers_opposite_tests_alike() {
+    let code = |first: &str, second: &str, third: &str| {
+        format!(
+            "---\nname: f\ntracksRegLiveness: true\nbody: |
+  bb.0:
+    liveins: $sgpr4, $sgpr5
+    %0:sreg_32 = COPY $sgpr4
+    %1:sreg_32 = COPY $sgpr5
+    %2:sreg_32 = S_MOV_B32 2
+    {first}
+    S_CBRANCH_SCC0 %bb.2, implicit $scc
+  bb.1:
+    S_NOP 0
+  bb.2:
+    {second}
+    %5:sreg_32 = S_CSELECT_B32 7, 8, implicit $scc
+    {third}
+    %6:sreg_32 = S_CSELECT_B32 9, 10, implicit $scc
+    %7:sreg_32 = S_MUL_I32 %5, %6
+    S_ENDPGM 0, implicit %7\n...\n"
+        )
+    };
+    let before = code(
+        "%3:sreg_32 = S_AND_B32 %0, 1, implicit-def dead $scc\n    S_CMP_EQ_U32 %3, 0, implicit-def $scc",
+        "%4:sreg_32 = S_AND_B32 %1, %2, implicit-def dead $scc\n    S_CMP_LG_U32 %4, 0, implicit-def $scc",
+        "S_CMP_EQ_U32 %4, 0, implicit-def $scc",
+    );
+    let after = code(
+        "S_BITCMP0_B32 %0, 0, implicit-def $scc",
+        "S_BITCMP0_B32 %1, 1, implicit-def $scc",
+        "",
+    );
+    let mut options = Options::default();
+    (options.mcpu, options.minimise) = ("gfx942".into(), true);
+    let culprit =
+        wavemir::blame(&[&before, &after], &options, None, &mut |_, _, _| {}).culprit.unwrap();
+    assert!(culprit.instruction.starts_with("S_BITCMP0_B32 %1, 1"), "{}", culprit.instruction);
+    let small = culprit.minimised.unwrap();
+    assert!(!small.before.contains("%2:sreg_32 = S_MOV_B32 52"), "{}", small.before);
+}
