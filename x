@@ -16,7 +16,7 @@ usage: ./x COMMAND [ARGUMENTS]
   fmt           format all code
   conform ...   score the command against llc-22 (tests/conformance/README.md)
   agreement     score it on both GPU families, and rewrite the table in docs/conformance.md
-  sim TOOL ...  check the simulator on the same corpus: libclc, kernels or sweep (docs/simulator.md)
+  sim TOOL ...  check the simulator on the same corpus: libclc, kernels or sweep (docs/simulator.md, docs/blame.md)
   bench ...     time the command, the wasm and the page beside llc-22 (docs/performance.md)
   isa ...       regenerate crate/isa/data from LLVM 22
   encodings ... regenerate crate/isa/data/encoding, or check the encoder against LLVM 22

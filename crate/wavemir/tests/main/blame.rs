@@ -360,8 +360,14 @@ fn llc_answers_opposite_tests_alike() {
     %5:sreg_32 = S_CSELECT_B32 7, 8, implicit $scc
     {third}
     %6:sreg_32 = S_CSELECT_B32 9, 10, implicit $scc
-    %7:sreg_32 = S_MUL_I32 %5, %6
-    S_ENDPGM 0, implicit %7\n...\n"
+    S_CMP_EQ_U32 %5, 7, implicit-def $scc
+    S_CBRANCH_SCC1 %bb.4, implicit $scc
+  bb.3:
+    %7:vgpr_32 = COPY %6
+    %8:vreg_64_align2 = V_MOV_B64_PSEUDO 64, implicit $exec
+    GLOBAL_STORE_DWORD %8, %7, 0, 0, implicit $exec
+  bb.4:
+    S_ENDPGM 0\n...\n"
         )
     };
     let before = code(
