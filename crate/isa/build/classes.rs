@@ -1,5 +1,8 @@
 //! Packs register classes and the masks of calls.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use crate::flags::ClassFlag;
 use crate::names::{self, Numbers};
 use crate::output::{Pool, column, rows};
@@ -27,6 +30,7 @@ pub fn pack(classes: &[Row], numbers: &Numbers, registers: &Numbers, subregs: &S
         column(name, classes.iter().map(|row| row.optional(key).map_or(0, number::<u8>)));
     }
     rows("class-members", classes.iter().map(|row| members(&row.children[0], registers)));
+    rows("class-sets", classes.iter().map(|row| set(&row.children[0], registers)));
     column("class-subclasses", subclasses(classes, numbers).into_iter().flatten());
     pack_parts(numbers, subregs);
 
@@ -44,6 +48,23 @@ fn flags(class: &Row) -> ClassFlag {
     flags.set(ClassFlag::ALLOCATABLE, class.has("allocatable"));
     flags.set(ClassFlag::BY_LENGTH, class.has("by-length"));
     flags
+}
+
+/// The same runs for a quick search: merged whatever the order of allocation, and the longest first.
+fn set(row: &Row, registers: &Numbers) -> Vec<u16> {
+    let runs = row.words().skip(1).map(|run| Run::parse(run, |name| registers.of(name)));
+    let sorted: BTreeSet<u16> = runs.flat_map(|run| run.members()).collect();
+    let mut merged: Vec<Run> = Vec::new();
+    for member in sorted {
+        match merged.last_mut() {
+            Some(run) if run.first == run.last || member - run.last == run.step => {
+                (run.step, run.last) = (member - run.last, member);
+            }
+            _ => merged.push(Run { first: member, last: member, step: 1 }),
+        }
+    }
+    merged.sort_by_key(|run| Reverse(run.count()));
+    merged.iter().flat_map(|run| [run.first, run.count(), run.step]).collect()
 }
 
 /// Runs of (first, count, stride).

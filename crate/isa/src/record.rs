@@ -38,7 +38,10 @@ impl Reader {
     }
 
     pub fn string(&mut self) -> &'static str {
-        std::str::from_utf8(self.counted(1)).unwrap_or_default()
+        match self.counted(1) {
+            [] => "",
+            bytes => std::str::from_utf8(bytes).unwrap_or_default(),
+        }
     }
 
     pub fn shared(&mut self) -> Self {

@@ -13,6 +13,7 @@ static FLAGS: Column<u8> = data!("class-flags");
 static PRIORITY: Column<u8> = data!("class-priority");
 static COPY_COST: Column<u8> = data!("class-copy-cost");
 static MEMBERS: Rows<u16> = rows!("class-members");
+static SETS: Rows<u16> = rows!("class-sets");
 static SUBCLASSES: Column<u64> = data!("class-subclasses");
 static PARTS_ROW: Column<u16> = data!("class-parts");
 static PARTS: Column<u16> = data!("part-classes");
@@ -145,7 +146,7 @@ impl RegClass {
     }
 
     pub fn contains(self, reg: PhysReg) -> bool {
-        contains(runs(MEMBERS.get(self.0)), reg)
+        contains(runs(SETS.get(self.0)), reg)
     }
 
     #[inline]

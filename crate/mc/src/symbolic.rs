@@ -2,6 +2,7 @@
 
 use crate::encoder::Encoder;
 use crate::inst::Inst;
+use crate::text::push_decimal;
 use std::fmt::{Result, Write};
 use wavemir_isa::syntax::{Item, Rule};
 use wavemir_isa::{Generation, Kind, Opcode, WaitField, feature, op};
@@ -206,12 +207,8 @@ fn write_lanes(
     closing: char,
 ) -> Result {
     for lane in 0..count {
-        write!(
-            out,
-            "{}{}",
-            if lane == 0 { opening } else { "," },
-            bits(value, lane * width, width)
-        )?;
+        out.push_str(if lane == 0 { opening } else { "," });
+        push_decimal(out, bits(value, lane * width, width) as u32);
     }
     out.write_char(closing)
 }

@@ -122,7 +122,10 @@ impl Encoder {
             (INVERSE_TWO_PI, I64 | F64) => out.write_str("0.15915494309189532"),
             (code @ FIRST_FLOAT.., _) => out.write_str(FLOATS[(code - FIRST_FLOAT) as usize]),
             (code @ 193.., _) => write!(out, "-{}", code - 192),
-            (code, _) => write!(out, "{}", code - 128),
+            (code, _) => {
+                push_decimal(out, code as u32 - 128);
+                Ok(())
+            }
         }
     }
 
@@ -151,11 +154,13 @@ fn write_number(out: &mut String, style: NumberStyle, value: i64) -> Result {
         if style.signed { value << unused >> unused } else { value & low_bits(style.bits) as i64 };
     let (prefix, sign, size) =
         (style.prefix, if number < 0 { "-" } else { "" }, number.unsigned_abs());
-    if style.hex {
-        write!(out, "{prefix}{sign}{size:#x}")
-    } else {
-        write!(out, "{prefix}{sign}{size}")
+    out.extend([prefix, sign]);
+    match u32::try_from(size) {
+        _ if style.hex => write!(out, "{size:#x}")?,
+        Ok(size) => push_decimal(out, size),
+        Err(_) => write!(out, "{size}")?,
     }
+    Ok(())
 }
 
 fn write_entry(out: &mut String, table: Table, value: i64) -> Result {
@@ -183,7 +188,8 @@ fn write_list(out: &mut String, inst: &Inst, list: List) -> Result {
         return Ok(());
     }
     for (index, element) in elements.enumerate() {
-        write!(out, "{}{element}", if index == 0 { list.opening } else { "," })?;
+        out.push_str(if index == 0 { list.opening } else { "," });
+        push_decimal(out, element as u32);
     }
     out.write_char(']')
 }
@@ -216,7 +222,7 @@ pub fn write_register(out: &mut String, reg: PhysReg) -> Result {
 }
 
 /// `write!` would take a quarter of the time of printing.
-fn push_decimal(out: &mut String, number: u32) {
+pub(crate) fn push_decimal(out: &mut String, number: u32) {
     if number >= 10 {
         push_decimal(out, number / 10);
     }
