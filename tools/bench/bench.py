@@ -90,7 +90,7 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--bin", default=str(ROOT / "target" / "release" / "wavemir"))
     parser.add_argument("--runs", type=int, default=5, help="rounds, of which the median counts")
-    parser.add_argument("--size", type=int, default=5000, help="instructions, for `pipeline`")
+    parser.add_argument("--size", type=int, default=20_000, help="instructions, for `pipeline`")
     parser.add_argument("--keep", type=Path, help="a folder to keep the inputs in")
     args = parser.parse_args()
     if args.keep:
